@@ -1,0 +1,33 @@
+// The compiler's front door: from a graph to a model that runs, or to any of the forms on the way.
+#pragma once
+
+#include <tenfold/model.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace tenfold {
+
+class Schedule;
+
+struct CompileOptions {
+  std::string target = "host";                    ///< Or an LLVM CPU name.
+  int threads = 0;                                ///< How much of the pool the model uses; 0 for all.
+  std::map<std::string, int64_t> dims;            ///< Dimensions to fix.
+  std::map<std::string, std::string> expansions;  ///< From an operator's name to the expansion to use.
+  const Schedule* schedule = nullptr;             ///< A hand schedule for some of the graph's stages.
+  std::string dump_dir;                           ///< Where to write the program after each pass.
+};
+
+Model compile(const Graph& graph, const CompileOptions& options = {});
+
+/// Writes the artifact without loading it, so the target need not be this machine.
+void compile_to_file(const Graph& graph, const std::string& path, const CompileOptions& options = {});
+
+/// The graph as text in the named form: "graph", "loops", "llvm" or "asm".
+std::string emit(const Graph& graph, std::string_view form, const CompileOptions& options = {});
+
+}  // namespace tenfold

@@ -1,0 +1,57 @@
+// Library operators. An operator is a name and its expansions: functions from tensors to tensors.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "graph/tensor.h"
+#include "target/target.h"
+
+namespace tenfold {
+
+struct Expansion {
+  std::string name = "default";
+  /// May use other operators. An empty result declines, and lets the next expansion try. `target` is null when the
+  /// default expansion is asked for the meaning of a node.
+  std::function<Tensors(const Tensors& inputs, const Attributes& attributes, const Target* target)> expand;
+  std::string target;  ///< "cpu", "gpu" or a target's name; empty for all.
+  int priority = 0;    ///< The highest is tried first.
+};
+
+struct Operator {
+  std::string name;
+  /// The first is the default: it checks the inputs, defines the meaning and result types, and never declines.
+  std::vector<Expansion> expansions;
+};
+using OperatorRef = std::shared_ptr<const Operator>;
+
+/// Registers an operator under its name, in place of any earlier one. Built-in ones are defined at namespace scope.
+OperatorRef define_operator(Operator op);
+/// Null if there is none.
+OperatorRef find_operator(std::string_view name);
+
+/// Makes a library node.
+Tensors call(const OperatorRef& op, Tensors inputs, Attributes attributes = {});
+
+/// States a condition on dimensions, within an expansion or a `RequirementScope`. One that is provably false is an
+/// InvalidModel error now; one that can't be decided is tested on each run. "{}" in `message` stands for each detail.
+void require(const Expr& condition, std::string message, const Exprs& details = {});
+
+/// Collects what `require` leaves undecided on this thread while the scope lives.
+class RequirementScope {
+ public:
+  RequirementScope();
+  ~RequirementScope();
+  RequirementScope(const RequirementScope&) = delete;
+  RequirementScope& operator=(const RequirementScope&) = delete;
+
+  std::vector<Requirement> requirements;
+
+ private:
+  RequirementScope* outer_;
+};
+
+/// `text` with its braces doubled, so that it stays text in a message.
+std::string escape_braces(std::string_view text);
+
+}  // namespace tenfold

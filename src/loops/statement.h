@@ -1,0 +1,120 @@
+// Structured, imperative statements: what schedules lower to, and what the loop builder writes.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "expr/expr.h"
+
+namespace tenfold {
+
+struct StatementNode;
+using Statement = std::shared_ptr<const StatementNode>;
+using Block = std::vector<Statement>;
+
+enum class LoopKind : uint8_t {
+  Serial,
+  Parallel,  ///< Iterations are independent, and may run on different threads.
+  Unrolled,  ///< Has a constant extent.
+  Vector,    ///< Has a constant extent. Each statement of the body runs for all iterations, the lanes, at once.
+};
+
+/// Runs `body` for `var` in [0, extent). The extent is at most the one that `var` was made with.
+struct For {
+  Expr var, extent;
+  LoopKind kind = LoopKind::Serial;
+  Block body;
+};
+
+struct If {
+  Expr condition;
+  Block then, otherwise;
+};
+
+/// Evaluates `value` once, and names it for the rest of the block.
+struct Let {
+  Expr var, value;
+};
+
+struct Store {
+  ArrayRef array;
+  Index index;
+  Expr value;
+};
+
+/// Fails the call unless `condition` holds. In `message`, "{}" stands for each of the int64 `details`.
+struct Assert {
+  Expr condition;
+  std::string message;
+  Exprs details;
+};
+
+/// A hint that an element will be read soon. It may lie out of bounds.
+struct Prefetch {
+  ArrayRef array;
+  Index index;
+};
+
+enum class Memory : uint8_t {
+  Registers,  ///< Small, of constant size, and best indexed by constants.
+  Scratch,    ///< The thread's own, at the byte offset `place`.
+  Workspace,  ///< The call's own, at the byte offset `place` of `parent`, or allocated alone if there is none.
+  Weights,    ///< At the byte offset `place` of the weights.
+  Input,      ///< The model's input number `place`.
+  Output,     ///< The model's output number `place`, allocated here with the shape `output_shape`.
+};
+
+/// Gives `array` memory for the rest of the block.
+struct Allocate {
+  ArrayRef array;
+  Memory memory = Memory::Scratch;
+  Expr place;
+  ArrayRef parent;
+  Shape output_shape;
+};
+
+/// Runs `tasks` tasks of one of the program's kernels.
+struct Launch {
+  int kernel = 0;
+  std::vector<ArrayRef> arrays;
+  Exprs scalars;
+  Expr tasks, scratch_bytes, flops, bytes;
+  int step = 0;
+};
+
+struct StatementNode : std::variant<For, If, Let, Store, Assert, Prefetch, Allocate, Launch> {
+  using Kind = variant;
+  using variant::variant;
+  const Kind& kind() const { return *this; }
+};
+
+template <class Kind>
+Statement statement(Kind kind) {
+  return std::make_shared<const StatementNode>(std::move(kind));
+}
+
+/// The statement as a `Kind`, or null.
+template <class Kind>
+const Kind* as(const Statement& s) {
+  return std::get_if<Kind>(&s->kind());
+}
+
+ArrayRef make_array(std::string name, DType dtype, Shape shape);
+
+/// `body` under a condition, which is dropped if it is constant.
+Block guarded(const Expr& condition, Block body);
+
+/// Calls `visitor` on every statement, outer ones first.
+void for_each_statement(const Block& block, const std::function<void(const Statement&)>& visitor);
+/// The expressions that a statement itself holds, without those of the blocks inside it.
+Exprs expressions_of(const Statement& s);
+/// Replaces each statement, inner ones first.
+Block rewrite_statements(const Block& block, const std::function<Block(const Statement&)>& rule);
+/// Replaces each expression, and each array that a statement names. Conditions that become constant are resolved.
+Block rewrite_expressions(const Block& block, const std::function<Expr(const Expr&)>& expression,
+                          const std::function<ArrayRef(const ArrayRef&)>& array = {});
+
+}  // namespace tenfold

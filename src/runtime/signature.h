@@ -1,0 +1,36 @@
+// What an artifact says about itself: its inputs and outputs, and the steps of its profile.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "support/dtype.h"
+
+namespace tenfold {
+
+struct DimensionSpec {
+  int64_t size = -1;  ///< -1 when it is known only at run time.
+  std::string name;   ///< Input dimensions with the same non-empty name must be equal.
+};
+
+struct TensorSpec {
+  std::string name;
+  DType dtype = DType::Float32;
+  std::vector<DimensionSpec> shape;
+  int64_t default_offset = -1;  ///< For an input that may be left out: where its value lies in the weights.
+  std::vector<int64_t> default_shape;
+};
+
+struct StepSpec {
+  std::string name;
+  std::vector<std::string> sources;  ///< The model's nodes that it computes.
+};
+
+struct Signature {
+  std::vector<TensorSpec> inputs;
+  std::vector<TensorSpec> outputs;
+  std::vector<StepSpec> steps;
+};
+
+}  // namespace tenfold

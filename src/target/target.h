@@ -1,0 +1,37 @@
+// What a machine offers. Every size in a schedule is derived from these few numbers.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "support/dtype.h"
+
+namespace tenfold {
+
+enum class Architecture : uint8_t { X86_64, AArch64 };
+
+struct Target {
+  std::string cpu;  ///< LLVM's name for it.
+  Architecture architecture = Architecture::X86_64;
+  std::vector<std::string> features;  ///< The instruction sets that code may use, by LLVM's names.
+
+  int vector_bytes = 16;
+  int vector_registers = 16;
+  bool has_fma = false;
+  int64_t l1_bytes = int64_t{32} << 10;   ///< Data cache of one core.
+  int64_t l2_bytes = int64_t{512} << 10;  ///< Of one core.
+
+  static constexpr int cache_line = 64;
+
+  int lanes(DType dtype) const { return vector_bytes / size_of(dtype); }
+  /// Whether an expansion's filter, "cpu", "gpu", a target's name or nothing, admits this target.
+  bool matches(std::string_view filter) const { return filter.empty() || filter == "cpu" || filter == cpu; }
+};
+
+/// The target with these instruction sets, and the caches that are usual beside them.
+Target describe_cpu(std::string cpu, Architecture architecture, std::vector<std::string> features);
+/// `target` with the cache sizes of this machine.
+Target with_host_caches(Target target);
+
+}  // namespace tenfold
