@@ -34,6 +34,7 @@ endfunction()
 file(GLOB runtime_sources CONFIGURE_DEPENDS src/support/*.cpp src/runtime/*.cpp)
 add_tenfold_library(runtime tenfold_runtime ${runtime_sources})
 target_link_libraries(runtime PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(runtime PRIVATE LINKER:-z,nodelete)  # The pool's threads never end.
 
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER compiler_sources EXCLUDE REGEX "/src/(support|runtime|cli)/[^/]*$")

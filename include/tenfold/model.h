@@ -1,0 +1,162 @@
+// A compiled model, for C++. This wraps the C API, throws the errors of <tenfold/error.h> and needs only the runtime.
+#pragma once
+
+#include <tenfold/error.h>
+#include <tenfold/runtime.h>
+
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace tenfold {
+
+/// Copies share the loaded code and weights, and any number of threads may run it at once.
+class Model {
+ public:
+  /// A view of the caller's array.
+  struct Input {
+    std::string name;  ///< Empty for the next input that is not optional.
+    const void* data = nullptr;
+    tenfold_dtype dtype = TENFOLD_FLOAT32;
+    std::vector<int64_t> shape;
+    std::vector<int64_t> strides = {};  ///< In bytes; empty for dense and row-major.
+  };
+
+  /// A dense, row-major array that belongs to the caller.
+  struct Output {
+    tenfold_dtype dtype = TENFOLD_FLOAT32;
+    std::vector<int64_t> shape;
+    std::shared_ptr<void> data;
+    size_t bytes = 0;
+
+    template <class T>
+    std::span<T> as() const {
+      return {static_cast<T*>(data.get()), bytes / sizeof(T)};
+    }
+  };
+
+  /// A row of a profile.
+  struct Step {
+    std::string name;
+    std::vector<std::string> sources;  ///< The model's nodes that it computes.
+    double seconds = 0;
+    int64_t flops = 0;
+    int64_t bytes = 0;
+  };
+
+  /// `threads` is how much of the process's pool the model may use, or 0 for all of it.
+  static Model load(const std::string& path, int threads = 0) {
+    tenfold_model* model = nullptr;
+    check(tenfold_load(path.c_str(), threads, &model));
+    return Model({model, tenfold_unload});
+  }
+
+  /// Uses an artifact in memory, which must be aligned to 64 bytes, without copying it.
+  static Model load(std::shared_ptr<const void> artifact, size_t size, int threads = 0) {
+    tenfold_model* model = nullptr;
+    check(tenfold_load_in_place(artifact.get(), size, threads, &model));
+    return Model({model, [artifact = std::move(artifact)](tenfold_model* loaded) { tenfold_unload(loaded); }});
+  }
+
+  void save(const std::string& path) const { check(tenfold_save(handle(), path.c_str())); }
+
+  const tenfold_description& description() const { return *tenfold_describe(handle()); }
+  std::span<const tenfold_tensor_spec> inputs() const { return {description().inputs, description().input_count}; }
+  std::span<const tenfold_tensor_spec> outputs() const { return {description().outputs, description().output_count}; }
+
+  /// The results are in the order of `outputs()`.
+  std::vector<Output> run(const std::vector<Input>& arguments) const {
+    std::vector<tenfold_output> raw(outputs().size());
+    check(tenfold_run(handle(), views_of(arguments).data(), arguments.size(), raw.data()));
+    return adopt(raw);
+  }
+
+  /// For a model whose shapes are all fixed: reads each input from, and writes each output to, dense row-major memory.
+  void run_into(const std::vector<const void*>& sources, const std::vector<void*>& destinations) const {
+    if (sources.size() != inputs().size() || destinations.size() != outputs().size()) {
+      throw InvalidInput("run_into needs a pointer for each input and each output");
+    }
+    std::vector<Input> arguments;
+    for (size_t i = 0; i < sources.size(); ++i) {
+      arguments.push_back({inputs()[i].name, sources[i], inputs()[i].dtype, fixed_shape(inputs()[i])});
+    }
+    std::vector<tenfold_output> raw(destinations.size());
+    for (size_t i = 0; i < raw.size(); ++i) {
+      fixed_shape(outputs()[i]);
+      raw[i].buffer = destinations[i];
+      raw[i].capacity = SIZE_MAX;
+    }
+    check(tenfold_run(handle(), views_of(arguments).data(), arguments.size(), raw.data()));
+    adopt(raw);  // Frees what stood in for a null destination.
+  }
+
+  /// Runs once, and says what each kernel cost.
+  std::vector<Step> profile(const std::vector<Input>& arguments) const {
+    std::vector<tenfold_output> raw(outputs().size());
+    std::vector<tenfold_step_cost> costs(description().step_count);
+    check(tenfold_profile(handle(), views_of(arguments).data(), arguments.size(), raw.data(), costs.data()));
+    adopt(raw);
+
+    std::vector<Step> steps;
+    for (size_t i = 0; i < costs.size(); ++i) {
+      const auto& [name, source_count, sources] = description().steps[i];
+      steps.push_back({name, {sources, sources + source_count}, costs[i].seconds, costs[i].flops, costs[i].bytes});
+    }
+    return steps;
+  }
+
+  /// For calling the C API directly, which allocates nothing.
+  const tenfold_model* handle() const { return model_.get(); }
+
+  /// Throws the error that a status of the C API stands for.
+  static void check(tenfold_status status) {
+    switch (status) {
+      case TENFOLD_OK: return;
+      case TENFOLD_INVALID_MODEL: throw InvalidModel(tenfold_last_error());
+      case TENFOLD_INVALID_INPUT: throw InvalidInput(tenfold_last_error());
+      case TENFOLD_UNSUPPORTED: throw Unsupported(tenfold_last_error());
+      case TENFOLD_INTERNAL_ERROR: throw InternalError(tenfold_last_error());
+    }
+  }
+
+ private:
+  explicit Model(std::shared_ptr<tenfold_model> model) : model_(std::move(model)) {}
+
+  static std::vector<tenfold_input> views_of(const std::vector<Input>& arguments) {
+    std::vector<tenfold_input> views;
+    views.reserve(arguments.size());
+    for (const auto& [name, data, dtype, shape, strides] : arguments) {
+      if (!strides.empty() && strides.size() != shape.size())
+        throw InvalidInput("an input needs a stride for each axis");
+      views.push_back({name.empty() ? nullptr : name.c_str(), data, dtype, shape.size(), shape.data(),
+                       strides.empty() ? nullptr : strides.data()});
+    }
+    return views;
+  }
+
+  static std::vector<int64_t> fixed_shape(const tenfold_tensor_spec& spec) {
+    std::vector<int64_t> shape;
+    for (const tenfold_dimension& dimension : std::span(spec.shape, spec.rank)) {
+      if (dimension.size < 0) throw InvalidInput(std::string("the shape of '") + spec.name + "' is not fixed");
+      shape.push_back(dimension.size);
+    }
+    return shape;
+  }
+
+  /// Takes ownership of the outputs that the runtime allocated.
+  std::vector<Output> adopt(const std::vector<tenfold_output>& raw) const {
+    std::vector<Output> results;
+    for (size_t i = 0; i < raw.size(); ++i) {
+      const tenfold_tensor_spec& spec = outputs()[i];
+      const std::shared_ptr<void> data(raw[i].buffer == nullptr ? raw[i].data : nullptr, tenfold_release);
+      results.push_back({spec.dtype, {raw[i].shape, raw[i].shape + spec.rank}, data, raw[i].bytes});
+    }
+    return results;
+  }
+
+  std::shared_ptr<tenfold_model> model_;
+};
+
+}  // namespace tenfold

@@ -1,0 +1,129 @@
+// <tenfold/runtime.h>: turns exceptions into statuses, and a signature into plain C structures.
+#include <tenfold/runtime.h>
+
+#include <cstring>
+#include <list>
+#include <new>
+
+#include "runtime/message.h"
+#include "runtime/program.h"
+#include "support/lists.h"
+#include "support/replace_file.h"
+
+using namespace tenfold;
+using namespace tenfold::runtime;
+
+struct tenfold_model {
+  tenfold_model(MappedFile artifact, int threads) : program(std::move(artifact), threads) {
+    const Variant& variant = program.variant();
+    for (const TensorSpec& spec : variant.signature.inputs) inputs.push_back(view(spec));
+    for (const TensorSpec& spec : variant.signature.outputs) outputs.push_back(view(spec));
+    for (const StepSpec& spec : variant.signature.steps) steps.push_back(view(spec));
+    description = {.target = variant.cpu.c_str(),
+                   .threads = program.threads(),
+                   .input_count = inputs.size(),
+                   .output_count = outputs.size(),
+                   .step_count = steps.size(),
+                   .inputs = inputs.data(),
+                   .outputs = outputs.data(),
+                   .steps = steps.data(),
+                   .weight_bytes = static_cast<size_t>(variant.weight_bytes)};
+  }
+
+  tenfold_tensor_spec view(const TensorSpec& spec) {
+    const auto& shape = shapes.emplace_back(
+        mapped(spec.shape, [](const DimensionSpec& d) { return tenfold_dimension{d.size, d.name.c_str()}; }));
+    return {spec.name.c_str(), tenfold_dtype(spec.dtype), shape.size(), shape.data(), spec.default_offset >= 0};
+  }
+
+  tenfold_step_spec view(const StepSpec& spec) {
+    const auto& names = sources.emplace_back(mapped(spec.sources, [](const std::string& s) { return s.c_str(); }));
+    return {spec.name.c_str(), names.size(), names.data()};
+  }
+
+  Program program;
+  tenfold_description description{};
+
+  // What the description points into.
+  std::vector<tenfold_tensor_spec> inputs, outputs;
+  std::vector<tenfold_step_spec> steps;
+  std::list<std::vector<tenfold_dimension>> shapes;
+  std::list<std::vector<const char*>> sources;
+};
+
+namespace {
+
+thread_local std::string last_error;
+
+/// Runs `body`. The message of a failure starts with `file`, if there is one.
+tenfold_status attempt(auto body, const char* file = nullptr) {
+  const auto failure = [&](tenfold_status status, const char* message) {
+    last_error = file == nullptr ? message : concatenate(quote(file), ": ", message);
+    return status;
+  };
+  try {
+    body();
+    return TENFOLD_OK;
+  } catch (const InvalidModel& error) {
+    return failure(TENFOLD_INVALID_MODEL, error.what());
+  } catch (const InvalidInput& error) {
+    return failure(TENFOLD_INVALID_INPUT, error.what());
+  } catch (const Unsupported& error) {
+    return failure(TENFOLD_UNSUPPORTED, error.what());
+  } catch (const std::bad_alloc&) {
+    return failure(TENFOLD_UNSUPPORTED, "out of memory");
+  } catch (const std::exception& error) {
+    return failure(TENFOLD_INTERNAL_ERROR, error.what());
+  }
+}
+
+}  // namespace
+
+const char* tenfold_last_error() { return last_error.c_str(); }
+
+tenfold_status tenfold_load(const char* path, int threads, tenfold_model** model) {
+  *model = nullptr;
+  MappedFile file;
+  const tenfold_status status = attempt([&] { file = map_file(path); });
+  return status != TENFOLD_OK ? status : attempt([&] { *model = new tenfold_model(file, threads); }, path);
+}
+
+tenfold_status tenfold_load_copy(const void* data, size_t size, int threads, tenfold_model** model) {
+  *model = nullptr;
+  return attempt([&] {
+    const auto pages = std::make_shared<Pages>(size);
+    if (size > 0) std::memcpy(pages->data(), data, size);
+    *model = new tenfold_model({{pages, pages->data()}, size}, threads);
+  });
+}
+
+tenfold_status tenfold_load_in_place(const void* data, size_t size, int threads, tenfold_model** model) {
+  *model = nullptr;
+  return attempt([&] {
+    if (reinterpret_cast<uintptr_t>(data) % abi::alignment != 0) {
+      refuse<InvalidModel>("an artifact that is used in place must be aligned to ", abi::alignment, " bytes");
+    }
+    const std::shared_ptr<const std::byte> unowned(std::shared_ptr<void>(), static_cast<const std::byte*>(data));
+    *model = new tenfold_model({unowned, size}, threads);
+  });
+}
+
+tenfold_status tenfold_save(const tenfold_model* model, const char* path) {
+  return attempt([&] { replace_file(path, model->program.artifact()); });
+}
+
+void tenfold_unload(tenfold_model* model) { delete model; }
+
+const tenfold_description* tenfold_describe(const tenfold_model* model) { return &model->description; }
+
+tenfold_status tenfold_run(const tenfold_model* model, const tenfold_input* inputs, size_t input_count,
+                           tenfold_output* outputs) {
+  return attempt([&] { model->program.run({inputs, input_count}, outputs, nullptr); });
+}
+
+tenfold_status tenfold_profile(const tenfold_model* model, const tenfold_input* inputs, size_t input_count,
+                               tenfold_output* outputs, tenfold_step_cost* costs) {
+  return attempt([&] { model->program.run({inputs, input_count}, outputs, costs); });
+}
+
+void tenfold_release(void* data) { recycle_output(data); }

@@ -1,0 +1,153 @@
+#include "runtime/executor.h"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "runtime/float_mode.h"
+#include "runtime/message.h"
+
+namespace tenfold::runtime {
+namespace {
+
+/// The threads that a launch can keep busy. Each must get a few times as much work as it costs to involve it.
+int useful_threads(const abi::Launch& launch, int available) {
+  // One core, with its data in cache.
+  constexpr int64_t flops_per_nanosecond = 64, bytes_per_nanosecond = 32;
+  constexpr int64_t least_nanoseconds = 1500;
+  const int64_t nanoseconds = launch.flops / flops_per_nanosecond + launch.bytes / bytes_per_nanosecond;
+  return static_cast<int>(std::clamp<int64_t>(std::min(nanoseconds / least_nanoseconds, launch.tasks), 1, available));
+}
+
+/// Replaces each "{}" by the next of `values`, and a doubled brace by a single one.
+std::string fill_in(std::string_view message, const int64_t* values) {
+  std::string text;
+  while (!message.empty()) {
+    const bool is_value = message.starts_with("{}");
+    text += is_value ? as_text(*values++) : std::string(1, message.front());
+    message.remove_prefix(is_value || message.starts_with("{{") || message.starts_with("}}") ? 2 : 1);
+  }
+  return text;
+}
+
+}  // namespace
+
+template <class Body>
+auto Executor::guarded(abi::Call* call, Body body) {
+  auto& self = *static_cast<Executor*>(call);
+  try {
+    return body(self);
+  } catch (...) {
+    if (!self.failed_.exchange(true)) self.failure_ = std::current_exception();
+    return decltype(body(self))();
+  }
+}
+
+constinit const abi::Host Executor::host_table = {
+    .launch = [](abi::Call* call, const abi::Launch* launch) -> int64_t {
+      guarded(call, [&](Executor& self) { self.launch(*launch); });
+      return static_cast<Executor*>(call)->failed_.load();
+    },
+    .allocate = [](abi::Call* call, int64_t bytes) -> void* {
+      return guarded(call, [&](Executor& self) { return self.allocate(bytes); });
+    },
+    .allocate_output = [](abi::Call* call, int64_t output, const int64_t* shape) -> void* {
+      return guarded(call, [&](Executor& self) { return self.allocate_output(output, shape); });
+    },
+    .fail = [](abi::Call* call, const char* message, const int64_t* values) -> void {
+      // A kernel may report each of a million bad indices.
+      if (static_cast<Executor*>(call)->failed_.load()) return;
+      guarded(call, [&](Executor&) { throw InvalidInput(fill_in(message, values)); });
+    },
+};
+
+Executor::Executor(const Signature& signature, abi::Entry entry, const std::byte* constants, int threads)
+    : abi::Call{&host_table, constants, nullptr},
+      signature_(signature),
+      entry_(entry),
+      binder_(signature.inputs, constants),
+      team_(threads) {}
+
+void Executor::run(std::span<const tenfold_input> given, tenfold_output* outputs, tenfold_step_cost* costs) {
+  const std::span results(outputs, signature_.outputs.size());
+  for (tenfold_output& output : results) output.data = nullptr;
+  if (costs != nullptr) std::fill_n(costs, signature_.steps.size(), tenfold_step_cost{});
+  inputs = binder_.bind(given);
+  outputs_ = outputs;
+  costs_ = costs;
+  allocations_ = 0;
+
+  const DefaultFloatMode float_mode;
+  entry_(this);
+  if (!failed_) return;
+
+  failed_ = false;
+  for (tenfold_output& output : results) {
+    if (output.buffer == nullptr) recycle_output(output.data);
+    output.data = nullptr;
+  }
+  std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+void Executor::launch(const abi::Launch& launch) {
+  if (launch.tasks <= 0) return;
+  if (costs_ == nullptr) return dispatch(launch);
+
+  const auto start = std::chrono::steady_clock::now();
+  dispatch(launch);
+  tenfold_step_cost& cost = costs_[launch.step];
+  cost.seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  cost.flops += launch.flops;
+  cost.bytes += launch.bytes;
+}
+
+void Executor::dispatch(const abi::Launch& launch) {
+  if (scratch_.data() == nullptr || std::cmp_greater(launch.scratch_bytes, scratch_stride_)) {
+    // Whole pages, since hardware prefetches within a page and would take lines from the next thread.
+    constexpr int64_t page = 4096;
+    const int64_t pages = launch.scratch_bytes / page + 1;
+    scratch_.reserve(dense_bytes(DType::UInt8, std::array{int64_t{team_.size()}, pages, page}));
+    scratch_stride_ = pages * page;
+  }
+
+  const int threads = useful_threads(launch, team_.size());
+  if (threads == 1) return launch.kernel(this, launch.arguments, 0, launch.tasks, scratch_.data());
+
+  struct Work {
+    abi::Kernel kernel;
+    abi::Call* call;
+    const int64_t* arguments;
+    std::byte* scratch;
+    size_t stride;
+  };
+  alignas(abi::alignment) Work work{launch.kernel, this, launch.arguments, scratch_.data(), scratch_stride_};
+  const auto body = [](void* context, int64_t begin, int64_t end, int thread) {
+    const auto& [kernel, call, arguments, scratch, stride] = *static_cast<const Work*>(context);
+    kernel(call, arguments, begin, end, scratch + thread * stride);
+  };
+  team_.run(launch.tasks, threads, body, &work);
+}
+
+void* Executor::allocate(int64_t bytes) {
+  if (allocations_ == workspace_.size()) workspace_.emplace_back();
+  return workspace_[allocations_++].reserve(bytes);
+}
+
+void* Executor::allocate_output(int64_t position, const int64_t* shape) {
+  const TensorSpec& spec = signature_.outputs[position];
+  tenfold_output& output = outputs_[position];
+  std::copy_n(shape, spec.shape.size(), output.shape);
+  output.bytes = dense_bytes(spec.dtype, {shape, spec.shape.size()});
+  if (output.buffer == nullptr) return output.data = acquire_output(output.bytes);
+
+  if (output.bytes > output.capacity) {
+    refuse<InvalidInput>("output ", quote(spec.name), " needs ", output.bytes, " bytes, but its buffer has ",
+                         output.capacity);
+  }
+  if (reinterpret_cast<uintptr_t>(output.buffer) % size_of(spec.dtype) != 0) {
+    refuse<InvalidInput>("the buffer of output ", quote(spec.name), " is not aligned for ", name_of(spec.dtype));
+  }
+  return output.data = output.buffer;
+}
+
+}  // namespace tenfold::runtime

@@ -1,0 +1,53 @@
+// One call of a model at a time: the runtime's side of the ABI, and the memory that it keeps for the next call.
+#pragma once
+
+#include <tenfold/runtime.h>
+
+#include <atomic>
+#include <exception>
+#include <span>
+#include <vector>
+
+#include "runtime/abi.h"
+#include "runtime/inputs.h"
+#include "runtime/memory.h"
+#include "runtime/pool.h"
+
+namespace tenfold::runtime {
+
+class Executor : abi::Call {
+ public:
+  /// The signature, the code and the weights must outlive the executor.
+  Executor(const Signature& signature, abi::Entry entry, const std::byte* constants, int threads);
+
+  /// As `tenfold_profile`, or with null `costs` as `tenfold_run`, but it throws.
+  void run(std::span<const tenfold_input> given, tenfold_output* outputs, tenfold_step_cost* costs);
+
+ private:
+  static const abi::Host host_table;
+
+  void launch(const abi::Launch& launch);
+  void dispatch(const abi::Launch& launch);
+  void* allocate(int64_t bytes);
+  void* allocate_output(int64_t position, const int64_t* shape);
+  /// Runs `body`, and keeps what it throws for `run`, since exceptions can't pass through compiled code.
+  template <class Body>
+  static auto guarded(abi::Call* call, Body body);
+
+  const Signature& signature_;
+  abi::Entry entry_;
+  InputBinder binder_;
+  Team team_;
+  std::vector<Pages> workspace_;  ///< The n-th allocation of a call reuses the n-th of the call before.
+  Pages scratch_;
+  size_t scratch_stride_ = 0;  ///< Never shrinks, so that each thread keeps its addresses and its cache lines.
+
+  // The call in progress.
+  tenfold_output* outputs_ = nullptr;
+  tenfold_step_cost* costs_ = nullptr;
+  size_t allocations_ = 0;
+  std::atomic<bool> failed_ = false;
+  std::exception_ptr failure_;
+};
+
+}  // namespace tenfold::runtime

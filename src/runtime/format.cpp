@@ -1,0 +1,163 @@
+#include "runtime/format.h"
+
+#include <tenfold/runtime.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+
+#include "runtime/message.h"
+
+namespace tenfold::runtime {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "numbers are stored as they lie in memory");
+
+constexpr std::array<char, 8> magic = {'\x89', 'T', 'E', 'N', 'F', 'O', 'L', 'D'};
+
+struct Header {
+  std::array<char, 8> signature = magic;
+  uint64_t version = format_version;
+  uint64_t checksum = 0;    ///< Of the head, from `head_bytes` on.
+  uint64_t head_bytes = 0;  ///< This header and the variants.
+  uint64_t total_bytes = 0;
+};
+
+/// FNV-1a. It guards against accidents, not attackers.
+uint64_t checksum_of(std::span<const std::byte> head) {
+  uint64_t hash = 0xcbf29ce484222325;
+  for (const std::byte b : head.subspan(offsetof(Header, head_bytes))) hash = (hash ^ uint8_t(b)) * 0x100000001b3;
+  return hash;
+}
+
+void check_intact(bool condition) {
+  if (!condition) refuse<InvalidModel>("the artifact is damaged");
+}
+
+// The stored fields of each record, in order. `code` is a Writer or a Reader.
+void fields(auto& code, DimensionSpec& d) { code.each(d.size, d.name); }
+void fields(auto& code, TensorSpec& t) { code.each(t.name, t.dtype, t.shape, t.default_offset, t.default_shape); }
+void fields(auto& code, StepSpec& s) { code.each(s.name, s.sources); }
+void fields(auto& code, Signature& s) { code.each(s.inputs, s.outputs, s.steps); }
+void fields(auto& code, Variant& v) {
+  code.each(v.cpu, v.architecture, v.features, v.signature, v.elf, v.weight_offset, v.weight_bytes);
+}
+
+struct Writer {
+  std::string bytes = std::string(sizeof(Header), '\0');
+
+  void each(auto&... values) { (write(values), ...); }
+
+  void write(int64_t number) { bytes.append(reinterpret_cast<const char*>(&number), sizeof number); }
+  void write(DType dtype) { write(static_cast<int64_t>(dtype)); }
+  void write(std::string& text) {
+    write(std::ssize(text));
+    bytes += text;
+  }
+  template <class T>
+  void write(std::vector<T>& list) {
+    write(std::ssize(list));
+    for (T& item : list) write(item);
+  }
+  template <class Record>
+    requires std::is_class_v<Record>
+  void write(Record& record) {
+    fields(*this, record);
+  }
+};
+
+struct Reader {
+  std::span<const std::byte> rest;
+
+  void each(auto&... values) { (read(values), ...); }
+
+  const char* take(uint64_t count) {
+    check_intact(count <= rest.size());
+    const auto* start = reinterpret_cast<const char*>(rest.data());
+    rest = rest.subspan(count);
+    return start;
+  }
+  int64_t number() {
+    int64_t value = 0;
+    std::memcpy(&value, take(sizeof value), sizeof value);
+    return value;
+  }
+
+  void read(int64_t& value) { value = number(); }
+  void read(DType& dtype) {
+    const std::optional<DType> known = dtype_from_number(number());
+    if (!known) refuse<Unsupported>("the artifact uses an element type that this runtime lacks");
+    dtype = *known;
+  }
+  void read(std::string& text) {
+    const int64_t length = number();
+    text.assign(take(length), length);
+  }
+  template <class T>
+  void read(std::vector<T>& list) {
+    for (int64_t count = number(); count > 0; --count) read(list.emplace_back());
+  }
+  template <class Record>
+  void read(Record& record) {
+    fields(*this, record);
+  }
+};
+
+void check_bounds(const Variant& variant, int64_t total_bytes) {
+  check_intact(variant.weight_offset >= 0 && variant.weight_offset % weight_alignment == 0);
+  check_intact(variant.weight_bytes >= 0 && variant.weight_bytes <= total_bytes - variant.weight_offset);
+  for (const TensorSpec& output : variant.signature.outputs) check_intact(output.shape.size() <= TENFOLD_MAX_RANK);
+  for (const TensorSpec& input : variant.signature.inputs) check_intact(input.default_offset <= variant.weight_bytes);
+}
+
+}  // namespace
+
+Layout lay_out(std::vector<Variant>& variants) {
+  Writer trial;
+  trial.write(variants);
+  int64_t end = std::ssize(trial.bytes);
+  for (Variant& variant : variants) {
+    variant.weight_offset = (end + weight_alignment - 1) / weight_alignment * weight_alignment;
+    end = variant.weight_offset + variant.weight_bytes;
+  }
+
+  Writer writer;
+  writer.write(variants);
+  std::string& head = writer.bytes;
+  Header header{.head_bytes = head.size(), .total_bytes = static_cast<uint64_t>(end)};
+  std::memcpy(head.data(), &header, sizeof header);
+  header.checksum = checksum_of(std::as_bytes(std::span(head)));
+  std::memcpy(head.data(), &header, sizeof header);
+  return {std::move(head), header.total_bytes};
+}
+
+bool looks_like_artifact(std::span<const std::byte> bytes) {
+  return !bytes.empty() && std::memcmp(bytes.data(), magic.data(), std::min(bytes.size(), magic.size())) == 0;
+}
+
+std::vector<Variant> read_variants(std::span<const std::byte> artifact) {
+  if (!looks_like_artifact(artifact)) refuse<InvalidModel>("not a Tenfold artifact; `tenfold compile` makes one");
+  if (artifact.size() < sizeof(Header)) refuse<InvalidModel>("the artifact is truncated within its header");
+  Header header;
+  std::memcpy(&header, artifact.data(), sizeof header);
+
+  if (header.version > format_version) {
+    refuse<Unsupported>("the artifact has format ", header.version, ", and this runtime reads up to ", format_version,
+                        "; use a newer runtime, or compile the model again");
+  }
+  if (artifact.size() < header.total_bytes) {
+    refuse<InvalidModel>("the artifact is truncated: it has ", artifact.size(), " of ", header.total_bytes, " bytes");
+  }
+  check_intact(header.version > 0 && sizeof header <= header.head_bytes && header.head_bytes <= header.total_bytes);
+  const auto head = artifact.first(header.head_bytes);
+  if (checksum_of(head) != header.checksum) refuse<InvalidModel>("the artifact is damaged: its checksum is wrong");
+
+  std::vector<Variant> variants;
+  Reader{head.subspan(sizeof header)}.read(variants);
+  check_intact(!variants.empty());
+  for (const Variant& variant : variants) check_bounds(variant, static_cast<int64_t>(header.total_bytes));
+  return variants;
+}
+
+}  // namespace tenfold::runtime

@@ -1,0 +1,44 @@
+// A loaded artifact: the variant that suits this machine, ready for any number of calls at once.
+#pragma once
+
+#include <tenfold/runtime.h>
+
+#include <array>
+#include <atomic>
+#include <span>
+
+#include "runtime/code.h"
+#include "runtime/executor.h"
+#include "runtime/format.h"
+#include "support/mapped_file.h"
+
+namespace tenfold::runtime {
+
+class Program {
+ public:
+  /// Runs none of the artifact's code unless it is intact and this machine has its instructions.
+  Program(MappedFile artifact, int threads);
+  ~Program();
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+
+  std::span<const std::byte> artifact() const { return artifact_.bytes(); }
+  const Variant& variant() const { return variant_; }
+  int threads() const { return threads_; }
+
+  /// As `Executor::run`, from any thread.
+  void run(std::span<const tenfold_input> inputs, tenfold_output* outputs, tenfold_step_cost* costs) const;
+
+ private:
+  Executor* borrow() const;
+  void give_back(Executor* executor) const;
+
+  MappedFile artifact_;
+  Variant variant_;
+  Code code_;
+  int threads_;
+  /// Executors between calls. There is no lock, so a fork can't leave one held.
+  mutable std::array<std::atomic<Executor*>, 256> idle_{};
+};
+
+}  // namespace tenfold::runtime
