@@ -4,7 +4,8 @@
 // time. Building one simplifies it. A variable carries its own range, so simplification needs no context.
 //
 // An int64 expression made of variables and constants is an *index*: it is assumed not to overflow, and is kept as a
-// canonical polynomial. Integers that come from data wrap, and floats get no algebra at all.
+// canonical polynomial; its value is unspecified where it divides by a dimension that is 0. Integers that come from
+// data wrap, as do huge constants, and floats get no algebra at all.
 #pragma once
 
 #include <cstdint>

@@ -49,8 +49,8 @@ struct Update {
   Index index;
   Expr value;
 };
-/// A copy of `data`. For each point of `domain` in order, `update` gives an index, which must be in bounds, and a value;
-/// the element there becomes `combine(element, value)`.
+/// A copy of `data`. For each point of `domain` in order, `update` gives an index, which must be in bounds, and a
+/// value; the element there becomes `combine(element, value)`.
 Tensor scatter(const Tensor& data, const Shape& domain, const std::function<Update(const Index&)>& update,
                const std::function<Expr(const Expr&, const Expr&)>& combine, std::string name = "");
 Tensor scatter(Scatter definition, std::string name = "");

@@ -33,6 +33,16 @@ OperatorRef find_operator(std::string_view name);
 /// Makes a library node.
 Tensors call(const OperatorRef& op, Tensors inputs, Attributes attributes = {});
 
+/// The name of the operator that this thread is expanding, which unnamed formulas take; empty if there is none.
+const std::string& current_operator();
+/// How deeply operators may be written in terms of one another, or of themselves.
+inline constexpr size_t max_expansion_depth = 64;
+/// Refuses a chain of nested operators that has reached that depth, and names its cycle.
+void check_expansion_chain(const std::vector<std::string>& chain);
+/// Runs one expansion of `op`.
+Tensors run_expansion(const Operator& op, const Expansion& expansion, const Tensors& inputs,
+                      const Attributes& attributes, const Target* target);
+
 /// States a condition on dimensions, within an expansion or a `RequirementScope`. One that is provably false is an
 /// InvalidModel error now; one that can't be decided is tested on each run. "{}" in `message` stands for each detail.
 void require(const Expr& condition, std::string message, const Exprs& details = {});

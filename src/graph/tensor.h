@@ -117,8 +117,8 @@ struct Extern {
   Block body;
 };
 
-/// Binds `symbol` to the value of its input, a non-negative int64 scalar, as the model runs. It has no elements to read:
-/// a node whose shape or formula uses the symbol depends on it.
+/// Binds `symbol` to the value of its input, a non-negative int64 scalar, as the model runs. It has no elements to
+/// read: a node whose shape or formula uses the symbol depends on it.
 struct Measure {
   Expr symbol;
 };

@@ -111,6 +111,8 @@ Block guarded(const Expr& condition, Block body);
 void for_each_statement(const Block& block, const std::function<void(const Statement&)>& visitor);
 /// The expressions that a statement itself holds, without those of the blocks inside it.
 Exprs expressions_of(const Statement& s);
+/// The expressions of all statements in a block, at any depth.
+Exprs expressions_in(const Block& block);
 /// Replaces each statement, inner ones first.
 Block rewrite_statements(const Block& block, const std::function<Block(const Statement&)>& rule);
 /// Replaces each expression, and each array that a statement names. Conditions that become constant are resolved.

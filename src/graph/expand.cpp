@@ -1,0 +1,108 @@
+// Recursive expansion of library nodes.
+#include <algorithm>
+#include <unordered_map>
+
+#include "expr/print.h"
+#include "graph/graph.h"
+#include "graph/operator.h"
+#include "support/lists.h"
+
+namespace tenfold {
+namespace {
+
+class Expander {
+ public:
+  Expander(const Target& target, const ExpandOptions& options) : target_(target), options_(options) {
+    for (const auto& [name, expansion] : options.chosen) {
+      const OperatorRef op = find_operator(name);
+      if (!op) fail("cannot choose an expansion of '{}': there is no such operator", name);
+      const auto names = mapped(op->expansions, [](const Expansion& e) { return e.name; });
+      if (!contains(names, expansion))
+        fail("'{}' has no expansion '{}'; it has {}", name, expansion, fmt::join(names, ", "));
+    }
+  }
+
+  /// The node's results on `inputs`, by the first expansion that accepts.
+  Tensors step(const Node& node, const Tensors& inputs) const {
+    const Call& use = *node.as<Call>();
+    for (const Expansion* expansion : candidates(*use.op)) {
+      RequirementScope scope;  // An expansion that declines leaves nothing behind.
+      Tensors results = run_expansion(*use.op, *expansion, inputs, use.attributes, &target_);
+      if (results.empty()) continue;
+      check_types(node, *expansion, results);
+      requirements = joined(std::move(requirements), scope.requirements);
+      return results;
+    }
+    fail("every expansion of '{}' declined", use.op->name);
+  }
+
+  /// The same, and so on for the library nodes that the expansion makes.
+  Tensors fully(const Node& node, const Tensors& inputs) {
+    chain_.push_back(node.as<Call>()->op->name);
+    check_expansion_chain(chain_);
+    const Tensors results = step(node, inputs);
+
+    std::unordered_map<Tensor, Tensor> replaced;
+    const auto current = [&](const Tensors& list) {
+      return mapped(list, [&](const Tensor& t) { return replaced.contains(t) ? replaced[t] : t; });
+    };
+    for (const Node* inner : nodes_between(inputs, results)) {
+      const Tensors made =
+          inner->as<Call>() ? fully(*inner, current(inner->inputs)) : rebuild(*inner, current(inner->inputs));
+      for (size_t i = 0; i < made.size(); ++i) replaced[inner->output(i)] = made[i];
+    }
+    chain_.pop_back();
+    return current(results);
+  }
+
+  mutable std::vector<Requirement> requirements;
+
+ private:
+  std::vector<const Expansion*> candidates(const Operator& op) const {
+    const auto chosen = options_.chosen.find(op.name);
+    const auto is_chosen = [&](const Expansion* e) {
+      return chosen != options_.chosen.end() && chosen->second == e->name;
+    };
+    auto list = filtered(mapped(op.expansions, [](const Expansion& e) { return &e; }),
+                         [&](const Expansion* e) { return is_chosen(e) || target_.matches(e->target); });
+
+    // Among equals, the one defined later is the more special.
+    std::ranges::sort(list, std::greater(),
+                      [&](const Expansion* e) { return std::tuple(is_chosen(e), e->priority, e); });
+    return list;
+  }
+
+  static void check_types(const Node& node, const Expansion& expansion, const Tensors& results) {
+    const std::string& op = node.as<Call>()->op->name;
+    if (results.size() != node.results.size()) {
+      fail("expansion '{}' of '{}' gives {} results, not {}", expansion.name, op, results.size(), node.results.size());
+    }
+    for (size_t i = 0; i < results.size(); ++i) {
+      const Result& expected = node.results[i];
+      const auto may_agree = [](const Expr& a, const Expr& b) { return !eq(a, b).is(0); };
+      if (results[i].dtype() == expected.dtype && std::ranges::equal(results[i].shape(), expected.shape, may_agree))
+        continue;
+      fail("expansion '{}' of '{}' gives {}{}, not {}{}", expansion.name, op, results[i].dtype(),
+           to_string(results[i].shape()), expected.dtype, to_string(expected.shape));
+    }
+  }
+
+  const Target& target_;
+  const ExpandOptions& options_;
+  std::vector<std::string> chain_;
+};
+
+}  // namespace
+
+Graph expand(const Graph& graph, const Target& target, const ExpandOptions& options) {
+  Expander expander(target, options);
+  Graph result = transform(graph, [&](const Node& node, const Tensors& inputs) -> Tensors {
+    if (!node.as<Call>() || (options.only != nullptr && options.only != &node)) return {};
+    return in_context(node.source.empty() ? node.as<Call>()->op->name : node.source,
+                      [&] { return options.only ? expander.step(node, inputs) : expander.fully(node, inputs); });
+  });
+  result.requirements = joined(std::move(result.requirements), expander.requirements);
+  return result;
+}
+
+}  // namespace tenfold
