@@ -105,9 +105,8 @@ class Gpt2Decode(nn.Module):
 
     def forward(self, input_ids: Tensor, *past: Tensor) -> tuple[Tensor, ...]:
         cache = transformers.DynamicCache(zip(past[::2], past[1::2], strict=True))
-        result = self.model(input_ids=input_ids, past_key_values=cache, use_cache=True)
-        layers = result.past_key_values.layers
-        return result.logits, *(part for layer in layers for part in (layer.keys, layer.values))
+        logits = self.model(input_ids, cache, use_cache=True).logits
+        return logits, *(part for layer in cache.layers for part in (layer.keys, layer.values))
 
 
 class Lstm(nn.Module):

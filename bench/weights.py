@@ -6,6 +6,10 @@ from torch import nn
 from bench.architectures import ARCHITECTURES
 from bench.workloads import TRAINED, Workload
 
+# Centered batch norms make a deep random network chaotic: rounding alone moves ResNet-50's output by 1e-5
+# of its largest value. With this shift it moves by under 1e-6, as it does with trained weights.
+BATCH_NORM_SHIFT = 0.5
+
 
 def build_module(workload: Workload) -> nn.Module:
     """Returns the module in inference mode, with the same weights on every call."""
@@ -35,6 +39,7 @@ def fit_batch_norms(module: nn.Module, workload: Workload) -> None:
     if not norms:
         return
     for norm in norms:
+        norm.bias += BATCH_NORM_SHIFT
         norm.momentum = 1.0
         norm.train()
     feed = workload.feed({**workload.sizes, "batch": 4}, seed=1)
