@@ -12,8 +12,6 @@ namespace {
 
 /// A shared subexpression with more operations than this gets a name.
 constexpr int longest_repeated = 12;
-/// So does any with more than this, which bounds the length of a definition and the depth of the recursion.
-constexpr int longest_definition = 400;
 
 /// From loosest to tightest. Bitwise operations are parenthesized inside each other, since few recall their order.
 enum class Precedence { Any, Or, And, Comparison, Bitwise, Sum, Product, Prefix, Atom };
@@ -56,7 +54,7 @@ class Printer {
       if (uses_.contains(*e)) note_uses(*e);
     }
     for (const Expr& e : all) {
-      if (uses_.contains(e) && !names_.contains(e)) define_if_long(e);
+      if (uses_.contains(e) && !names_.contains(e)) define_if_repeated(e);
     }
   }
 
@@ -87,11 +85,11 @@ class Printer {
     if (e.op() == Op::Load) taken_.insert(array_name(e));
   }
 
-  void define_if_long(const Expr& e) {
+  void define_if_repeated(const Expr& e) {
     int length = 1;
     for (const Expr& arg : e->args) length += names_.contains(arg) ? 1 : lengths_[arg];
     lengths_[e] = length;
-    if (length <= (uses_[e] > 1 ? longest_repeated : longest_definition)) return;
+    if (uses_[e] == 1 || length <= longest_repeated) return;
 
     std::string name;
     do name = fmt::format("t{}", temporaries_++);
@@ -137,7 +135,8 @@ class Printer {
   /// Leads with a positive term if there is one: "n - i - 1".
   Text polynomial(const Exprs& terms) const {
     auto parts = mapped(terms, [&](const Expr& term) { return signed_term(term); });
-    std::ranges::stable_partition(parts, [](const Term& term) { return !term.negative; });
+    const auto positive = std::ranges::find(parts, false, &Term::negative);
+    if (positive != parts.end()) std::rotate(parts.begin(), positive, positive + 1);
     std::string result;
     for (const auto& [negative, magnitude] : parts) {
       result += result.empty() ? (negative ? "-" : "") : (negative ? " - " : " + ");

@@ -218,13 +218,4 @@ Scalar evaluate(Op op, DType dtype, std::span<const Scalar> args) {
   }
 }
 
-Expr constant(const Scalar& value) {
-  return is_float(value.dtype) ? constant(value.dtype, value.real) : integer_constant(value.dtype, value.integer);
-}
-
-Scalar scalar_of(const Expr& constant) {
-  ensure(constant.op() == Op::Const, "only a constant is read as a scalar");
-  return {constant.dtype(), constant->integer, constant->real};
-}
-
 }  // namespace tenfold
