@@ -71,7 +71,7 @@ class Worker;
 struct alignas(apart) Share {
   std::atomic<Range> left;
   Job job;
-  Worker* worker;  ///< That it was offered to, if any. Only the caller uses this.
+  alignas(apart) Worker* worker;  ///< That it was offered to, if any. Only the caller uses this.
 
   int thread() const { return static_cast<int>(this - job.shares.data()); }
 
@@ -90,41 +90,47 @@ struct alignas(apart) Share {
     }
   }
 
-  /// Returns when every task of the job has been taken by some thread.
-  void help_others() {
-    const auto taken = [](const Share& share) {
-      const Range range = share.left.load(std::memory_order_relaxed);
-      return range.begin == range.end;
-    };
-    if (wait_until([&] { return std::ranges::all_of(job.shares, taken); }, steal_after)) return;
+  void steal() {
     for (size_t i = 1; i < job.shares.size(); ++i) drain(job.shares[(thread() + i) % job.shares.size()]);
   }
 };
 
 namespace {
 
+/// A caller and a worker talk through one word, and wait on nothing else, so each share's cache line stays with its
+/// thread unless there is stealing.
 class alignas(apart) Worker {
  public:
   /// False if another caller has this worker.
   bool offer(Share& share) {
-    uintptr_t expected = idle;
-    if (!mail_.compare_exchange_strong(expected, offered(share))) return false;
+    if (!change(idle, mail(share, Offered))) return false;
     if (state_.load() != State::Awake) rouse();
     return true;
   }
 
-  /// Takes the offer back, or else waits until the worker is done with the job.
+  /// Whether the worker has run all of `share` that was not stolen.
+  bool finished(Share& share) const {
+    const uintptr_t now = mail_.load();
+    return now != mail(share, Offered) && now != mail(share, Working);
+  }
+
+  /// Returns when the worker has let go of the job, whose tasks must all be taken.
   void dismiss(Share& share) {
-    uintptr_t expected = offered(share);
-    if (mail_.load() == expected && mail_.compare_exchange_strong(expected, idle)) return;
-    wait_until([&] { return mail_.load() != (offered(share) | accepted); });
+    wait_until([&] {
+      const uintptr_t now = mail_.load();
+      if (now == mail(share, Offered) || now == mail(share, Resting)) return change(now, idle);
+      return now != mail(share, Working);
+    });
   }
 
  private:
   enum class State : uint32_t { Unborn, Awake, Asleep };  // NOLINT(performance-enum-size): a futex has 32 bits
-  static constexpr uintptr_t idle = 0, accepted = 1;
+  /// The worker touches a job only while it is Working. In the other phases the caller may take the job away.
+  enum Phase : uint8_t { Offered, Working, Resting };
+  static constexpr uintptr_t idle = 0;
 
-  static uintptr_t offered(Share& share) { return reinterpret_cast<uintptr_t>(&share); }
+  static uintptr_t mail(Share& share, Phase phase) { return reinterpret_cast<uintptr_t>(&share) + phase; }
+  bool change(uintptr_t from, uintptr_t to) { return mail_.compare_exchange_strong(from, to); }
 
   void rouse() {
     const State before = state_.exchange(State::Awake);
@@ -141,16 +147,26 @@ class alignas(apart) Worker {
 
   [[noreturn]] void serve() {
     for (;;) {
-      uintptr_t mail = idle;
-      if (!wait_until([&] { return (mail = mail_.load()) != idle; }, sleep_after)) {
+      uintptr_t offer = idle;
+      if (wait_until([&] { return (offer = mail_.load()) != idle; }, sleep_after)) {
+        work_on(*reinterpret_cast<Share*>(offer));  // NOLINT(performance-no-int-to-ptr)
+      } else {
         sleep();
-      } else if (mail_.compare_exchange_strong(mail, mail | accepted)) {
-        Share& share = *reinterpret_cast<Share*>(mail);  // NOLINT(performance-no-int-to-ptr)
-        share.drain(share);
-        share.help_others();
-        mail_.store(idle, std::memory_order_release);
       }
     }
+  }
+
+  void work_on(Share& share) {
+    __builtin_prefetch(&share);
+    if (!change(mail(share, Offered), mail(share, Working))) return;
+    share.drain(share);
+
+    const uintptr_t resting = mail(share, Resting);
+    mail_.store(resting, std::memory_order_release);
+    if (wait_until([&] { return mail_.load() != resting; }, steal_after) || !change(resting, mail(share, Working)))
+      return;
+    share.steal();
+    mail_.store(idle, std::memory_order_release);
   }
 
   /// This writes the state and reads the mail, and `offer` does the reverse, so one of them sees the other.
@@ -160,7 +176,7 @@ class alignas(apart) Worker {
     state_.store(State::Awake);
   }
 
-  std::atomic<uintptr_t> mail_ = idle;  ///< Or the address of a share, with `accepted` once the worker is on it.
+  std::atomic<uintptr_t> mail_ = idle;  ///< Or the address of a share, plus a phase.
   std::atomic<State> state_ = State::Unborn;
 };
 
@@ -201,8 +217,10 @@ void Team::run(int64_t tasks, int threads, Body body, void* context) {
   Share& own = shares.front();
   own.drain(own);
   for (Share& unstaffed : shares.subspan(staffed)) own.drain(unstaffed);
-  own.help_others();
-  for (Share& share : shares.subspan(1, staffed - 1)) share.worker->dismiss(share);
+  const std::span offered = shares.subspan(1, staffed - 1);
+  const auto finished = [](Share& share) { return share.worker->finished(share); };
+  if (!wait_until([&] { return std::ranges::all_of(offered, finished); }, steal_after)) own.steal();
+  for (Share& share : offered) share.worker->dismiss(share);
 }
 
 }  // namespace tenfold::runtime
