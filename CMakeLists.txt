@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
-project(tenfold VERSION 0.1.0 LANGUAGES C CXX)
+project(tenfold VERSION 0.1.0 LANGUAGES CXX)
 
 option(TENFOLD_TESTS "Build the C++ tests" ON)
+option(TENFOLD_PYTHON "Build the Python package, for the interpreter in Python_EXECUTABLE" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -19,6 +20,7 @@ add_compile_options("$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp
 include_directories(include src)
 
 find_package(Threads REQUIRED)
+find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 include(cmake/llvm.cmake)
@@ -40,12 +42,28 @@ file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER compiler_sources EXCLUDE REGEX "/src/(support|runtime|cli)/[^/]*$")
 add_tenfold_library(compiler tenfold ${compiler_sources})
 target_link_libraries(compiler PUBLIC runtime fmt::fmt PRIVATE nlohmann_json::nlohmann_json ${llvm_libraries})
+target_compile_features(compiler PUBLIC cxx_std_20)
 set(common_headers <algorithm> <functional> <map> <memory> <optional> <set> <span> <string> <unordered_map>
                    <unordered_set> <variant> <vector> <fmt/format.h>)
 target_precompile_headers(compiler PRIVATE ${common_headers})
 
 file(GLOB llvm_sources CONFIGURE_DEPENDS src/codegen/llvm/*.cpp)
 set_source_files_properties(${llvm_sources} PROPERTIES COMPILE_OPTIONS "-isystem${llvm_include_dir}")
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+add_executable(cli ${cli_sources})
+set_target_properties(cli PROPERTIES OUTPUT_NAME tenfold)
+target_compile_definitions(cli PRIVATE TENFOLD_VERSION="${PROJECT_VERSION}")
+target_link_libraries(cli PRIVATE compiler CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+if(TENFOLD_PYTHON)
+  add_subdirectory(python)
+endif()
+
+# A wheel has its own layout, in python/CMakeLists.txt.
+if(NOT SKBUILD)
+  include(cmake/install.cmake)
+endif()
 
 if(TENFOLD_TESTS)
   find_package(GTest REQUIRED)

@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 
 namespace tenfold {
 
@@ -14,6 +15,7 @@ struct MappedFile {
   size_t size = 0;
 
   std::span<const std::byte> bytes() const { return {data.get(), size}; }
+  std::string_view text() const { return {reinterpret_cast<const char*>(data.get()), size}; }
 };
 
 /// Throws InvalidModel, with the path and the cause, unless `path` is a regular file that can be read.

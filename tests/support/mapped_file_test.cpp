@@ -14,7 +14,7 @@ TEST(MappedFile, OutlivesItsPath) {
   std::ofstream(path) << "abc";
   const MappedFile file = map_file(path);
   std::filesystem::remove(path);
-  EXPECT_EQ(std::string_view(reinterpret_cast<const char*>(file.data.get()), file.size), "abc");
+  EXPECT_EQ(file.text(), "abc");
   EXPECT_THROW(map_file(path), InvalidModel);
 }
 

@@ -1,0 +1,17 @@
+// The whole C++ API: formulas, operators, schedules, ONNX and the compiler. Link with tenfold::compiler.
+#pragma once
+
+#include <tenfold/error.h>
+#include <tenfold/model.h>
+
+#include "driver/compile.h"
+#include "driver/read_graph.h"
+#include "graph/cost.h"
+#include "graph/dot.h"
+#include "graph/formula.h"
+#include "graph/interpret.h"
+#include "graph/json.h"
+#include "graph/operator.h"
+#include "graph/print.h"
+#include "onnx/import.h"
+#include "schedule/schedule.h"

@@ -1,0 +1,40 @@
+# The Python package. It is assembled in the build folder too, so that it imports from there with no install.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/tenfold)
+file(GLOB_RECURSE package_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} tenfold/*.py tenfold/py.typed)
+foreach(file IN LISTS package_files)
+  cmake_path(GET file PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${file} ${CMAKE_CURRENT_BINARY_DIR}/${file} SYMBOLIC)
+endforeach()
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/tenfold ${package}/tenfold SYMBOLIC)
+
+add_library(python_arrays OBJECT bindings/arrays.cpp)
+add_custom_target(python DEPENDS cli)
+
+# One extension for each library, so that loading an artifact never loads LLVM.
+foreach(library runtime compiler)
+  file(GLOB sources CONFIGURE_DEPENDS bindings/${library}/*.cpp)
+  nanobind_add_module(_${library} NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tenfold ${sources})
+  target_include_directories(_${library} PRIVATE .)
+  target_link_libraries(_${library} PRIVATE ${library} python_arrays)
+  set_target_properties(_${library} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+  nanobind_add_stub(${library}_stub MODULE tenfold._${library} OUTPUT ${package}/_${library}.pyi
+                    PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR}
+                    DEPENDS _runtime _${library})
+  add_dependencies(python ${library}_stub)
+endforeach()
+
+target_include_directories(python_arrays PRIVATE .)
+target_compile_definitions(python_arrays PRIVATE NB_DOMAIN=tenfold)
+target_link_libraries(python_arrays PRIVATE nanobind-static Python::NumPy)
+
+if(SKBUILD)
+  set_target_properties(_runtime _compiler runtime compiler cli PROPERTIES INSTALL_RPATH $ORIGIN)
+  install(TARGETS _runtime _compiler runtime compiler cli DESTINATION tenfold)
+  install(FILES ${package}/_runtime.pyi ${package}/_compiler.pyi DESTINATION tenfold)
+endif()

@@ -1,0 +1,27 @@
+// Compiling and emitting. tenfold/compiler.py gives these their keywords.
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+
+#include "bindings/compiler/module.h"
+#include "driver/compile.h"
+
+namespace tenfold::python {
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+void bind_driver(nb::module_& module) {
+  nb::class_<CompileOptions>(module, "Options")
+      .def(nb::init())
+      .def_rw("target", &CompileOptions::target)
+      .def_rw("threads", &CompileOptions::threads)
+      .def_rw("expansions", &CompileOptions::expansions)
+      .def_rw("dump_dir", &CompileOptions::dump_dir);
+
+  const nb::call_guard<nb::gil_scoped_release> unlocked;
+  module.def("compile", &compile, "graph"_a, "options"_a, unlocked);
+  module.def("emit", &emit, "graph"_a, "form"_a, "options"_a, unlocked);
+}
+
+}  // namespace tenfold::python

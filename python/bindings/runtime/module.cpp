@@ -1,0 +1,159 @@
+// tenfold._runtime: compiled models, and the errors of both extensions.
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+#include <tenfold/model.h>
+
+#include "bindings/arrays.h"
+
+namespace tenfold::python {
+namespace {
+
+using namespace nb::literals;
+
+nb::object python_type(const char* name) { return nb::module_::import_("tenfold.types").attr(name); }
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  // "%s" tolerates a message that quotes bytes which are not UTF-8.
+  const auto raise = [](const char* kind, const Error& error) {
+    PyErr_Format(nb::module_::import_("tenfold.errors").attr(kind).ptr(), "%s", error.what());
+  };
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const InvalidModel& error) {
+    raise("InvalidModel", error);
+  } catch (const InvalidInput& error) {
+    raise("InvalidInput", error);
+  } catch (const Unsupported& error) {
+    raise("Unsupported", error);
+  } catch (const InternalError& error) {
+    raise("InternalError", error);
+  }
+}
+
+nb::list describe(std::span<const tenfold_tensor_spec> specs, bool optional = false) {
+  nb::list described;
+  for (const tenfold_tensor_spec& spec : specs) {
+    if (spec.optional != optional) continue;
+    nb::list shape;
+    for (const auto& [size, name] : std::span(spec.shape, spec.rank)) {
+      shape.append(size >= 0 ? nb::cast(size) : *name != '\0' ? nb::cast(name) : nb::none());
+    }
+    described.append(python_type("TensorSpec")(spec.name, numpy_dtype(spec.dtype), nb::tuple(shape)));
+  }
+  return described;
+}
+
+/// Uses the C API, since `Model::run` allocates for each array and a small model runs in less time than that takes.
+std::pmr::vector<nb::object> execute(const Model& model, Arguments& arguments) {
+  const auto specs = model.outputs();
+  std::pmr::vector<tenfold_output> outputs(specs.size(), arguments.arena());
+  {
+    const nb::gil_scoped_release unlocked;
+    Model::check(tenfold_run(model.handle(), arguments.inputs().data(), arguments.inputs().size(), outputs.data()));
+  }
+  // Each buffer gets its owner before anything else can fail.
+  std::pmr::vector<nb::object> arrays(specs.size(), arguments.arena());
+  for (size_t i = 0; i < specs.size(); ++i) {
+    arrays[i] = nb::capsule(outputs[i].data, [](void* data) noexcept { tenfold_release(data); });
+  }
+  for (size_t i = 0; i < specs.size(); ++i) {
+    arrays[i] = numpy_array(specs[i].dtype, {outputs[i].shape, specs[i].rank}, outputs[i].data, std::move(arrays[i]));
+  }
+  return arrays;
+}
+
+nb::object call(const Model& model, const nb::args& positional, const nb::kwargs& named) {
+  Arguments arguments;
+  for (const nb::handle value : positional) arguments.add(nullptr, value);
+  if (named.size() > 0) arguments.add_all(named);
+  const auto arrays = execute(model, arguments);
+  if (arrays.size() == 1) return arrays.front();
+  nb::list all;
+  for (const nb::object& array : arrays) all.append(array);
+  return nb::tuple(all);
+}
+
+nb::dict run(const Model& model, nb::handle feed) {
+  Arguments arguments;
+  arguments.add_all(feed);
+  const auto arrays = execute(model, arguments);
+  nb::dict results;
+  for (size_t i = 0; i < arrays.size(); ++i) results[model.outputs()[i].name] = arrays[i];
+  return results;
+}
+
+nb::list profile(const Model& model, nb::handle feed) {
+  Arguments arguments;
+  arguments.add_all(feed);
+  std::vector<Model::Input> inputs;
+  for (const auto& [name, data, dtype, rank, shape, strides] : arguments.inputs()) {
+    inputs.push_back({name, data, dtype, {shape, shape + rank}, {strides, strides + (strides != nullptr ? rank : 0)}});
+  }
+  const std::vector<Model::Step> steps = [&] {
+    const nb::gil_scoped_release unlocked;
+    return model.profile(inputs);
+  }();
+
+  nb::list rows;
+  for (const auto& [name, sources, seconds, flops, bytes] : steps) {
+    rows.append(python_type("Step")(name, nb::tuple(nb::cast(sources)), seconds, flops, bytes));
+  }
+  return rows;
+}
+
+void bind_model(nb::module_& module) {
+  nb::class_<Model>(module, "Model", "A compiled model. Any number of threads may call it at once.")
+      .def_prop_ro(
+          "inputs", [](const Model& self) { return describe(self.inputs()); },
+          nb::sig("def inputs(self) -> list[tenfold.types.TensorSpec]"), "The inputs that every call needs, in order.")
+      .def_prop_ro(
+          "optional_inputs", [](const Model& self) { return describe(self.inputs(), true); },
+          nb::sig("def optional_inputs(self) -> list[tenfold.types.TensorSpec]"),
+          "The inputs that have a default. They are given by name only.")
+      .def_prop_ro(
+          "outputs", [](const Model& self) { return describe(self.outputs()); },
+          nb::sig("def outputs(self) -> list[tenfold.types.TensorSpec]"), "The outputs, in order.")
+      .def_prop_ro(
+          "target", [](const Model& self) { return self.description().target; }, "The CPU that the code is for.")
+      .def_prop_ro(
+          "threads", [](const Model& self) { return self.description().threads; }, "The most threads that a call uses.")
+      .def("__call__", call,
+           nb::sig("def __call__(self, *args: tenfold.types.Input, **kwargs: tenfold.types.Input) -> typing.Any"),
+           "Runs the model. Gives one array, or a tuple of several.")
+      .def("run", run, "feed"_a.none(),
+           nb::sig("def run(self, feed: tenfold.types.Feed) -> dict[str, tenfold.types.Array]"),
+           "Runs the model on inputs by name. The outputs are in the graph's order.")
+      .def("profile", profile, "feed"_a.none(),
+           nb::sig("def profile(self, feed: tenfold.types.Feed) -> list[tenfold.types.Step]"),
+           "Runs the model once, and gives a row for each kernel.")
+      .def(
+          "save", [](const Model& self, const std::filesystem::path& path) { self.save(path); }, "path"_a,
+          nb::sig("def save(self, path: tenfold.types.Path) -> None"), nb::call_guard<nb::gil_scoped_release>(),
+          "Writes code and weights to one file, atomically.")
+      .def("__repr__", [](nb::handle self) {
+        const auto listed = [&](const char* specs) {
+          return nb::str(", ").attr("join")(nb::builtins()["map"](nb::handle(&PyUnicode_Type), self.attr(specs)));
+        };
+        return nb::str("<tenfold.Model ({}) -> ({})>").format(listed("inputs"), listed("outputs"));
+      });
+}
+
+}  // namespace
+
+NB_MODULE(_runtime, module) {
+  import_numpy();
+  nb::register_exception_translator(translate);
+  bind_model(module);
+  module.def(
+      "load",
+      [](const std::filesystem::path& path, std::optional<int> threads) {
+        return Model::load(path, threads.value_or(0));
+      },
+      "path"_a, nb::kw_only(), "threads"_a = nb::none(),
+      nb::sig("def load(path: tenfold.types.Path, *, threads: int | None = None) -> Model"),
+      nb::call_guard<nb::gil_scoped_release>(), "Loads a saved model, with the runtime alone.");
+}
+
+}  // namespace tenfold::python

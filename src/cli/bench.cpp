@@ -1,0 +1,159 @@
+// tenfold bench: the time of a call, and of each kernel.
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <chrono>
+#include <nlohmann/json.hpp>
+#include <random>
+#include <set>
+
+#include "cli/models.h"
+#include "graph/host_array.h"
+#include "support/fail.h"
+#include "support/lists.h"
+
+namespace tenfold::cli {
+namespace {
+
+struct Report {
+  double open_seconds = 0;
+  std::vector<Model::Input> inputs;
+  std::vector<double> call_seconds;  ///< Sorted.
+  std::vector<Model::Step> steps;    ///< The slowest first, each with its median time.
+};
+
+double seconds_of(auto&& action) {
+  const auto start = std::chrono::steady_clock::now();
+  action();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+/// Calls `action` for about `seconds`, and at least three times. Returns how long each call took, sorted.
+std::vector<double> repeat_for(double seconds, auto&& action) {
+  std::vector<double> times;
+  for (double total = 0; total < seconds || times.size() < 3; total += times.back())
+    times.push_back(seconds_of(action));
+  std::ranges::sort(times);
+  return times;
+}
+
+double median(const std::vector<double>& sorted) { return sorted[sorted.size() / 2]; }
+
+/// Floats are uniform in [0, 1). Integers are 0, the one value that is an index into every table.
+OwnedInput generate(const tenfold_tensor_spec& spec, const std::map<std::string, int64_t>& sizes) {
+  const auto size = [&](const tenfold_dimension& d) {
+    return d.size >= 0 ? d.size : sizes.contains(d.name) ? sizes.at(d.name) : 1;
+  };
+  HostArray array = HostArray::zeros(static_cast<DType>(spec.dtype), mapped(std::span(spec.shape, spec.rank), size));
+  std::minstd_rand random;
+  const int64_t count = array.size();
+  for (int64_t i = 0; i < count; ++i) {
+    // Zeros are written too, or all their pages would be one and the same.
+    const double value = std::uniform_real_distribution()(random);
+    array.set(i, is_float(array.dtype) ? Scalar::of_real(array.dtype, value) : Scalar::of_integer(array.dtype, 0));
+  }
+  return {{spec.name, array.data.get(), spec.dtype, array.shape}, array.data};
+}
+
+/// The given inputs, and generated ones of matching sizes for the rest.
+std::vector<OwnedInput> complete_inputs(const Model& model, const Options& options) {
+  std::vector<OwnedInput> inputs = read_inputs(model, options);
+  std::map<std::string, int64_t> sizes = options.sizes;
+  std::set<std::string> names;
+  std::vector<tenfold_tensor_spec> missing;
+  for (const tenfold_tensor_spec& spec : model.inputs()) {
+    const auto given = std::ranges::find_if(inputs, [&](const OwnedInput& x) { return x.view.name == spec.name; });
+    if (given == inputs.end() && !spec.optional) missing.push_back(spec);
+    for (size_t axis = 0; axis < spec.rank; ++axis) {
+      const std::string name = spec.shape[axis].name;
+      if (name.empty()) continue;
+      names.insert(name);
+      if (given != inputs.end() && axis < given->view.shape.size()) sizes.emplace(name, given->view.shape[axis]);
+    }
+  }
+  for (const auto& [name, size] : options.sizes) {
+    if (names.contains(name)) continue;
+    fail<InvalidInput>("unknown dimension '{}'; the model has {}", name,
+                       names.empty() ? "none that varies" : fmt::format("'{}'", fmt::join(names, "', '")));
+  }
+  for (const tenfold_tensor_spec& spec : missing) inputs.push_back(generate(spec, sizes));
+  return inputs;
+}
+
+std::vector<Model::Step> median_profile(const Model& model, const std::vector<Model::Input>& inputs, double seconds) {
+  std::vector<Model::Step> steps;
+  std::vector<std::vector<double>> times(model.description().step_count);
+  repeat_for(seconds, [&] {
+    steps = model.profile(inputs);
+    for (size_t i = 0; i < steps.size(); ++i) times[i].push_back(steps[i].seconds);
+  });
+  for (size_t i = 0; i < steps.size(); ++i) {
+    std::ranges::sort(times[i]);
+    steps[i].seconds = median(times[i]);
+  }
+  std::ranges::sort(steps, std::greater(), &Model::Step::seconds);
+  return steps;
+}
+
+std::string duration(double seconds) {
+  if (seconds < 1e-3) return fmt::format("{:.2f} us", seconds * 1e6);
+  return seconds < 1 ? fmt::format("{:.2f} ms", seconds * 1e3) : fmt::format("{:.2f} s", seconds);
+}
+
+void print_profile(const std::vector<Model::Step>& steps) {
+  constexpr size_t sources_shown = 3;
+  double total = 0;
+  for (const Model::Step& step : steps) total += step.seconds;
+  fmt::print("\n{:>10} {:>6} {:>8} {:>7}  kernel\n", "time", "share", "GFLOP/s", "GB/s");
+  for (const auto& [name, sources, seconds, flops, bytes] : steps) {
+    if (seconds == 0) continue;
+    const auto shown = std::span(sources).first(std::min(sources.size(), sources_shown));
+    fmt::print("{:>10} {:>5.1f}% {:>8.1f} {:>7.1f}  {} ({}{})\n", duration(seconds), 100 * seconds / total,
+               1e-9 * static_cast<double>(flops) / seconds, 1e-9 * static_cast<double>(bytes) / seconds, name,
+               fmt::join(shown, ", "), shown.size() < sources.size() ? ", ..." : "");
+  }
+}
+
+void print_text(const Model& model, const Report& report) {
+  for (const Model::Input& x : report.inputs) fmt::print("input    {}\n", typed_name(x.name, x.dtype, x.shape));
+  fmt::print("target   {}\nthreads  {}\n", model.description().target, model.description().threads);
+  fmt::print("ready in {}\n", duration(report.open_seconds));
+  fmt::print("median   {} (fastest {}, {} calls)\n", duration(median(report.call_seconds)),
+             duration(report.call_seconds.front()), report.call_seconds.size());
+  if (!report.steps.empty()) print_profile(report.steps);
+}
+
+void print_json(const Model& model, const Report& report) {
+  using Json = nlohmann::ordered_json;
+  Json json = {{"target", model.description().target},
+               {"threads", model.description().threads},
+               {"inputs", Json::object()},
+               {"ready_seconds", report.open_seconds},
+               {"calls", report.call_seconds.size()},
+               {"median_seconds", median(report.call_seconds)},
+               {"fastest_seconds", report.call_seconds.front()}};
+  for (const Model::Input& input : report.inputs) json["inputs"][input.name] = input.shape;
+  for (const auto& [name, sources, seconds, flops, bytes] : report.steps) {
+    json["profile"].push_back(
+        {{"name", name}, {"sources", sources}, {"seconds", seconds}, {"flops", flops}, {"bytes", bytes}});
+  }
+  fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
+}
+
+}  // namespace
+
+void bench_command(const Options& options) {
+  Report report;
+  std::optional<Model> model;
+  report.open_seconds = seconds_of([&] { model = open_model(options); });
+  const std::vector<OwnedInput> inputs = complete_inputs(*model, options);
+  report.inputs = views_of(inputs);
+
+  const auto call = [&] { model->run(report.inputs); };
+  repeat_for(options.seconds / 5, call);  // Warms the memory, the caches and the pool.
+  report.call_seconds = repeat_for(options.seconds, call);
+  if (options.profile) report.steps = median_profile(*model, report.inputs, options.seconds);
+  (options.json ? print_json : print_text)(*model, report);
+}
+
+}  // namespace tenfold::cli

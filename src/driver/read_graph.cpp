@@ -1,0 +1,35 @@
+#include "driver/read_graph.h"
+
+#include "graph/json.h"
+#include "runtime/format.h"
+#include "support/fail.h"
+#include "support/mapped_file.h"
+
+namespace tenfold {
+namespace {
+
+FileKind kind_of(const MappedFile& file) {
+  if (runtime::looks_like_artifact(file.bytes())) return FileKind::Artifact;
+  constexpr std::string_view blanks_and_bom = " \t\r\n\xef\xbb\xbf";
+  const size_t start = file.text().find_first_not_of(blanks_and_bom);
+  return start != std::string_view::npos && file.text()[start] == '{' ? FileKind::GraphJson : FileKind::Onnx;
+}
+
+}  // namespace
+
+FileKind kind_of_file(const std::string& path) { return kind_of(map_file(path)); }
+
+Graph read_graph(const std::string& path, const ImportOptions& options) {
+  const MappedFile file = map_file(path);
+  const FileKind kind = kind_of(file);
+  if (kind == FileKind::Artifact) fail("'{}' is already compiled: load or run it, or give its ONNX file", path);
+  if (kind == FileKind::Onnx) return import_onnx(path, options);
+  return with_options(in_context(fmt::format("'{}'", path), [&] { return graph_from_json(file.text()); }), options);
+}
+
+Graph with_options(const Graph& graph, const ImportOptions& options) {
+  if (!options.outputs.empty()) fail<Unsupported>("only an ONNX model has named values to add to its outputs");
+  return options.dims.empty() ? graph : graph.substitute(options.dims);
+}
+
+}  // namespace tenfold
