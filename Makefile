@@ -1,0 +1,65 @@
+# Each target does its own set-up on Debian 12: system packages, the virtual environment and the build.
+#
+#   make demo     compile a small network, check it against ONNX Runtime and time both
+#   make test     the C++ and Python tests
+#   make lint     formatting, clang-tidy, ruff and mypy
+#   make format   rewrite the sources in the project's format
+#   make bench    race the peers; ARGS go to `python -m bench`
+#   make build    just build: build/tenfold, and a package that .venv/bin/python imports
+
+PYTHON := .venv/bin/python
+CXX_FILES = $(shell find include src python tests examples -name '*.cpp' -o -name '*.h' -o -name '*.c')
+
+# Lets ccache reuse objects that were built with a precompiled header.
+export CCACHE_SLOPPINESS := pch_defines,time_macros
+
+.PHONY: build demo test lint format bench packages lint-tools clean
+
+build: build/build.ninja
+	ninja -C build
+
+demo: build
+	$(PYTHON) examples/demo.py
+
+test: build
+	build/tenfold_tests --gtest_brief=1
+	$(PYTHON) -m pytest
+
+lint: build lint-tools
+	clang-format-22 --dry-run --Werror $(CXX_FILES)
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m mypy
+	run-clang-tidy-22 -p build -quiet -hide-progress '^$(CURDIR)/(src|python)/'
+
+format: lint-tools
+	clang-format-22 -i $(CXX_FILES)
+	$(PYTHON) -m ruff format
+
+bench: build .venv/bench.txt
+	$(PYTHON) -m bench $(ARGS)
+
+clean:
+	rm -rf build
+
+packages:
+	@scripts/install_packages.sh $$(grep -v '^#' apt-packages.txt)
+
+lint-tools: .venv/lint.txt
+	@scripts/install_packages.sh clang-format-22 clang-tidy-22
+
+$(PYTHON): | packages
+	/usr/bin/python3 -m venv .venv
+
+# Installs an extra of pyproject.toml, and keeps the list as the record of that.
+.venv/%.txt: pyproject.toml | $(PYTHON)
+	$(PYTHON) scripts/requirements.py $* > $@.new
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check --requirement $@.new
+	mv $@.new $@
+
+build/build.ninja: .venv/test.txt | packages
+	cmake -S . -B build -G Ninja -DTENFOLD_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(PYTHON) \
+	  -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+	  $(foreach kind,EXE SHARED MODULE,-DCMAKE_$(kind)_LINKER_FLAGS=-fuse-ld=lld)
+	echo $(CURDIR)/build/python > $$($(PYTHON) -c 'import site; print(site.getsitepackages()[0])')/tenfold-build.pth
+	touch $@
