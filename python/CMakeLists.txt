@@ -29,6 +29,7 @@ foreach(library runtime compiler)
   add_dependencies(python ${library}_stub)
 endforeach()
 
+set_target_properties(python_arrays PROPERTIES CXX_VISIBILITY_PRESET hidden)
 target_include_directories(python_arrays PRIVATE .)
 target_compile_definitions(python_arrays PRIVATE NB_DOMAIN=tenfold)
 target_link_libraries(python_arrays PRIVATE nanobind-static Python::NumPy)

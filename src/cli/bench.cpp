@@ -31,8 +31,8 @@ double seconds_of(auto&& action) {
 /// Calls `action` for about `seconds`, and at least three times. Returns how long each call took, sorted.
 std::vector<double> repeat_for(double seconds, auto&& action) {
   std::vector<double> times;
-  for (double total = 0; total < seconds || times.size() < 3; total += times.back())
-    times.push_back(seconds_of(action));
+  double total = 0;
+  while (total < seconds || times.size() < 3) total += times.emplace_back(seconds_of(action));
   std::ranges::sort(times);
   return times;
 }

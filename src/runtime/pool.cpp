@@ -124,7 +124,7 @@ class alignas(apart) Worker {
   }
 
  private:
-  enum class State : uint32_t { Unborn, Awake, Asleep };  // NOLINT(performance-enum-size): a futex has 32 bits
+  enum class State : uint32_t { Unborn, Awake, Asleep };  // A futex has 32 bits.
   /// The worker touches a job only while it is Working. In the other phases the caller may take the job away.
   enum Phase : uint8_t { Offered, Working, Resting };
   static constexpr uintptr_t idle = 0;
