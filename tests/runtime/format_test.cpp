@@ -1,0 +1,58 @@
+#include "runtime/format.h"
+
+#include <gtest/gtest.h>
+#include <tenfold/error.h>
+
+#include "runtime/error_of.h"
+
+namespace tenfold::runtime {
+namespace {
+
+std::vector<Variant> examples() {
+  const Signature signature = {
+      {{"x", DType::Int8, {{-1, "n"}, {3}}, 64, {2, 3}}}, {{"y", DType::BFloat16, {}}}, {{"kernel", {"a", "b"}}}};
+  return {{"big", "x86_64", {"avx2", "fma"}, signature, "code", 0, 70'000},
+          {"small", "aarch64", {}, signature, "more", 0, 100}};
+}
+
+std::string image_of(std::vector<Variant> variants) {
+  Layout layout = lay_out(variants);
+  layout.head.resize(layout.size);
+  return layout.head;
+}
+
+std::vector<Variant> read(std::string_view image) { return read_variants(std::as_bytes(std::span(image))); }
+
+TEST(ArtifactFormat, RoundTrips) {
+  const std::string image = image_of(examples());
+  const std::vector<Variant> variants = read(image);
+  EXPECT_TRUE(image_of(variants) == image);
+  EXPECT_EQ(variants[0].features, examples()[0].features);
+  EXPECT_EQ(variants[1].signature.inputs[0].default_shape, (std::vector<int64_t>{2, 3}));
+  EXPECT_EQ(variants[0].weight_offset, weight_alignment);
+  EXPECT_EQ(variants[1].weight_offset, 3 * weight_alignment);
+}
+
+TEST(ArtifactFormat, RefusesAChangeToAnyByteBeforeTheWeights) {
+  std::vector<Variant> variants = examples();
+  std::string image = image_of(variants);
+  const size_t head_bytes = lay_out(variants).head.size();
+  for (size_t i = 0; i < head_bytes; ++i) {
+    image[i] ^= 1;
+    EXPECT_THROW(read(image), Error) << i;
+    image[i] ^= 1;
+  }
+}
+
+TEST(ArtifactFormat, SaysWhatIsWrong) {
+  std::string image = image_of(examples());
+  EXPECT_EQ(error_of<InvalidModel>([] { read("hello"); }), "not a Tenfold artifact; `tenfold compile` makes one");
+  EXPECT_EQ(error_of<InvalidModel>([&] { read(image.substr(0, 5)); }), "the artifact is truncated within its header");
+  EXPECT_EQ(error_of<InvalidModel>([&] { read(image.substr(0, 1000)); }),
+            "the artifact is truncated: it has 1000 of 196708 bytes");
+  image[8] = 2;
+  EXPECT_TRUE(error_of<Unsupported>([&] { read(image); }).starts_with("the artifact has format 2"));
+}
+
+}  // namespace
+}  // namespace tenfold::runtime
