@@ -27,7 +27,7 @@ Model compile(const Graph& graph, const CompileOptions& options = {});
 /// Writes the artifact without loading it, so the target need not be this machine.
 void compile_to_file(const Graph& graph, const std::string& path, const CompileOptions& options = {});
 
-/// The graph as text in the named form: "graph", "loops", "llvm" or "asm".
+/// The graph as text in the named form: "graph", "json", "dot", "schedule", "loops", "llvm" or "asm".
 std::string emit(const Graph& graph, std::string_view form, const CompileOptions& options = {});
 
 }  // namespace tenfold

@@ -107,6 +107,7 @@ Expr structural_rule(Op op, DType dtype, const Exprs& args) {
   switch (op) {
     case Op::Select:
       if (a.op() == Op::Const || args[1] == args[2]) return args[a.is(0) ? 2 : 1];
+      if (dtype == DType::Bool && args[1].is(1) && args[2].is(0)) return a;
       return a.op() == Op::Not ? select(a.arg(0), args[2], args[1]) : Expr();
     case Op::Masked: return a.is(1) || args[1].op() == Op::Const ? args[1] : a.is(0) ? constant(dtype, 0) : Expr();
     case Op::Bitcast: return a.op() == Op::Bitcast ? bitcast(dtype, a.arg(0)) : Expr();

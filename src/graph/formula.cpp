@@ -177,6 +177,14 @@ Tensors compute(Compute formula, std::string name) {
   return make_node(std::move(formula), std::move(inputs), types);
 }
 
+Compute with_new_axes(const Compute& formula) {
+  Rewriter rename(Substitution{});
+  for (const Expr& old : joined(formula.axes, formula.reduce_axes))
+    rename.replace(old, axis(rename(old.extent()), old->text));
+  return {rename(formula.axes),        rename(formula.values), formula.reducer,
+          rename(formula.reduce_axes), rename(formula.where),  rename(formula.init)};
+}
+
 Tensor scatter(const Tensor& data, const Shape& domain, const std::function<Update(const Index&)>& update,
                const std::function<Expr(const Expr&, const Expr&)>& combine, std::string name) {
   const Exprs axes = axes_over(domain, "u");
@@ -197,12 +205,16 @@ Tensor scatter(Scatter definition, std::string name) {
   return make_node(std::move(definition), std::move(inputs), {{name, data.dtype(), data.shape()}})[0];
 }
 
-Tensors extern_node(Extern program) {
+std::vector<ArrayRef> local_arrays(const Extern& program) {
   std::vector<ArrayRef> local = program.outputs;
   for_each_statement(program.body, [&](const Statement& s) {
     if (const auto* allocate = as<Allocate>(s)) local.push_back(allocate->array);
   });
-  Tensors inputs = tensors_read_by(expressions_in(program.body), local);
+  return local;
+}
+
+Tensors extern_node(Extern program) {
+  Tensors inputs = tensors_read_by(expressions_in(program.body), local_arrays(program));
   const auto types = mapped(program.outputs, [](const ArrayRef& output) { return *output; });
   return make_node(std::move(program), std::move(inputs), types);
 }

@@ -45,6 +45,9 @@ Tensors compute_tuple(const Shape& shape, const std::function<Reduction(const In
 /// The node for a formula that is already written out.
 Tensors compute(Compute formula, std::string name = "");
 
+/// The same formula over axes of its own.
+Compute with_new_axes(const Compute& formula);
+
 struct Update {
   Index index;
   Expr value;
@@ -55,6 +58,8 @@ Tensor scatter(const Tensor& data, const Shape& domain, const std::function<Upda
                const std::function<Expr(const Expr&, const Expr&)>& combine, std::string name = "");
 Tensor scatter(Scatter definition, std::string name = "");
 
+/// The arrays that a loop program writes: its outputs and what it allocates.
+std::vector<ArrayRef> local_arrays(const Extern& program);
 /// The node for a loop program.
 Tensors extern_node(Extern program);
 

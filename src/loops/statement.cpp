@@ -1,5 +1,6 @@
 #include "loops/statement.h"
 
+#include "expr/index.h"
 #include "support/lists.h"
 #include "support/visit.h"
 
@@ -41,9 +42,16 @@ void append(Block& block, const Block& more) { block.insert(block.end(), more.be
 
 }  // namespace
 
+std::string_view name_of(LoopKind kind) {
+  constexpr std::string_view names[] = {"serial", "parallel", "unrolled", "vectorized"};
+  return names[static_cast<int>(kind)];
+}
+
 ArrayRef make_array(std::string name, DType dtype, Shape shape) {
   return std::make_shared<const Array>(Array{std::move(name), dtype, std::move(shape)});
 }
+
+Expr size_in_bytes(const Array& array) { return product(array.shape) * size_of(array.dtype); }
 
 Block guarded(const Expr& condition, Block body) {
   if (condition.is(0) || body.empty()) return {};

@@ -22,6 +22,8 @@ enum class LoopKind : uint8_t {
   Vector,    ///< Has a constant extent. Each statement of the body runs for all iterations, the lanes, at once.
 };
 
+std::string_view name_of(LoopKind kind);
+
 /// Runs `body` for `var` in [0, extent). The extent is at most the one that `var` was made with.
 struct For {
   Expr var, extent;
@@ -59,12 +61,13 @@ struct Prefetch {
 };
 
 enum class Memory : uint8_t {
-  Registers,  ///< Small, of constant size, and best indexed by constants.
-  Scratch,    ///< The thread's own, at the byte offset `place`.
-  Workspace,  ///< The call's own, at the byte offset `place` of `parent`, or allocated alone if there is none.
-  Weights,    ///< At the byte offset `place` of the weights.
-  Input,      ///< The model's input number `place`.
-  Output,     ///< The model's output number `place`, allocated here with the shape `output_shape`.
+  Registers,   ///< Small, of constant size, and best indexed by constants.
+  Scratch,     ///< The thread's own, at the byte offset `place`.
+  Workspace,   ///< The call's own, at the byte offset `place` of `parent`, or allocated alone if there is none.
+  Weights,     ///< At the byte offset `place` of the weights.
+  Input,       ///< The model's input number `place`.
+  InputShape,  ///< The dimensions of that input, as int64.
+  Output,      ///< The model's output number `place`, allocated here with the shape `output_shape`.
 };
 
 /// Gives `array` memory for the rest of the block.
@@ -103,6 +106,7 @@ const Kind* as(const Statement& s) {
 }
 
 ArrayRef make_array(std::string name, DType dtype, Shape shape);
+Expr size_in_bytes(const Array& array);
 
 /// `body` under a condition, which is dropped if it is constant.
 Block guarded(const Expr& condition, Block body);

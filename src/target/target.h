@@ -19,8 +19,11 @@ struct Target {
   int vector_bytes = 16;
   int vector_registers = 16;
   bool has_fma = false;
+  bool has_masks = false;                 ///< Whether a masked load or store is as quick as a plain one.
   int64_t l1_bytes = int64_t{32} << 10;   ///< Data cache of one core.
   int64_t l2_bytes = int64_t{512} << 10;  ///< Of one core.
+
+  int cores = 8;  ///< Expected. It shapes tiles, so that work divides evenly, but never results.
 
   static constexpr int cache_line = 64;
 
@@ -31,7 +34,7 @@ struct Target {
 
 /// The target with these instruction sets, and the caches that are usual beside them.
 Target describe_cpu(std::string cpu, Architecture architecture, std::vector<std::string> features);
-/// `target` with the cache sizes of this machine.
-Target with_host_caches(Target target);
+/// `target` with the caches and cores of this machine.
+Target on_this_machine(Target target);
 
 }  // namespace tenfold

@@ -1,0 +1,180 @@
+// Loads and stores. The shape of an index decides between a scalar, a whole vector, a shuffle and a gather.
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include <llvm/IR/Module.h>
+
+#include "codegen/llvm/emitter.h"
+#include "expr/index.h"
+#include "expr/walk.h"
+#include "support/lists.h"
+
+namespace tenfold::native {
+namespace {
+
+/// Weights are read in place while they are folded, wherever their file has them.
+const llvm::Align unaligned(1);
+
+template <class Instruction>
+Instruction* tagged(Instruction* access, llvm::MDNode* alias_tag) {
+  access->setMetadata(llvm::LLVMContext::MD_tbaa, alias_tag);
+  return access;
+}
+
+Exprs terms_of(const Expr& index) { return index.op() == Op::Add && index->is_index ? index->args : Exprs{index}; }
+
+}  // namespace
+
+bool Emitter::Address::is_contiguous() const {
+  return !pattern.empty() &&
+         std::ranges::adjacent_find(pattern, [](int64_t a, int64_t b) { return b != a + 1; }) == pattern.end();
+}
+
+llvm::Type* Emitter::stored_type(DType dtype) { return dtype == DType::Bool ? ir_.getInt8Ty() : type_of(dtype); }
+
+Emitter::Address Emitter::address(const ArrayRef& array, const Expr& index) {
+  Address at{memory_.at(array).pointer};
+  Expr across = 0;
+  Expr displacement = 0;
+  std::map<int, Expr> by_depth;
+  for (const Expr& term : terms_of(index)) {
+    Expr& sum = varies(term)             ? across
+                : term.op() == Op::Const ? displacement
+                                         : by_depth.try_emplace(known(term).depth, 0).first->second;
+    sum = sum + term;
+  }
+  if (!across.is(0) && !across->has_load && find_all({across}, Op::Var) == Exprs{lane_}) {
+    const auto at_lane = [&](int64_t lane) {
+      return across == lane_ ? lane : substitute(across, {{lane_, lane}})->integer;
+    };
+    for (int lane = 0; lane < lanes_; ++lane) at.pattern.push_back(at_lane(lane));
+    const int64_t first = std::ranges::min(at.pattern);
+    for (int64_t& distance : at.pattern) distance -= first;
+    displacement = displacement + first;
+  } else if (!across.is(0)) {
+    at.offsets = value(across);
+  }
+
+  // One step for each loop, so that each can be hoisted, and the constant last, where it joins the instruction.
+  for (const auto& [depth, sum] : by_depth) at.base = ir_.CreateGEP(stored_type(array->dtype), at.base, value(sum));
+  if (!displacement.is(0)) at.base = ir_.CreateGEP(stored_type(array->dtype), at.base, value(displacement));
+  return at;
+}
+
+llvm::Value* Emitter::lane_pointers(const Address& at, llvm::Type* type) {
+  if (at.offsets != nullptr) return ir_.CreateGEP(type, at.base, at.offsets);
+  const auto distance = [&](int64_t d) -> llvm::Constant* { return ir_.getInt64(d); };
+  return ir_.CreateGEP(type, at.base, llvm::ConstantVector::get(mapped(at.pattern, distance)));
+}
+
+llvm::Value* Emitter::emit_load(const Expr& element, Value* condition) {
+  const Memory& memory = memory_.at(element->array);
+  inputs_.reads |= uint64_t{1} << memory.bit;
+  const Expr& index = element.arg(0);
+
+  // A stride of 0 or 1, from a broadcast that is decided at run time.
+  const auto line = varies(index) && index != lane_ ? linear_in(index, lane_) : std::nullopt;
+  if (line && !line->stride.as_int() && line->stride->low >= 0 && line->stride->high <= 1 && !varies(line->offset)) {
+    Value* moves = value(eq(line->stride, 1));
+    Value* lanes = emit_load(load(element->array, {line->offset + lane_}), both(condition, moves));
+    return ir_.CreateSelect(moves, lanes, widened(emit_load(load(element->array, {line->offset}), condition)));
+  }
+
+  llvm::Type* type = stored_type(element.dtype());
+  Address at = address(element->array, index);
+  if (condition != nullptr && (!varies(index) || !condition->getType()->isVectorTy()) && at.offsets == nullptr &&
+      (at.pattern.empty() || at.is_contiguous())) {
+    // A load that is skipped as a whole reads zeros in its place.
+    auto* zeros_type = llvm::ArrayType::get(type, std::max(lanes_, 1));
+    auto* zeros = new llvm::GlobalVariable(*function_->getParent(), zeros_type, true, llvm::GlobalValue::PrivateLinkage,
+                                           llvm::Constant::getNullValue(zeros_type));
+    zeros->setUnnamedAddr(llvm::GlobalValue::UnnamedAddr::Global);
+    Value* wanted = condition->getType()->isVectorTy() ? any(both(mask_, condition)) : condition;
+    at.base = ir_.CreateSelect(wanted, at.base, zeros);
+    condition = nullptr;
+  }
+  Value* mask = memory.in_registers ? nullptr : both(mask_, condition);
+  Value* loaded = varies(index) ? load_lanes(at, type, mask != nullptr ? widened(mask) : nullptr, memory)
+                                : tagged(ir_.CreateAlignedLoad(type, at.base, unaligned), memory.alias_tag);
+  if (element.dtype() != DType::Bool) return loaded;
+  return ir_.CreateICmpNE(loaded, llvm::Constant::getNullValue(loaded->getType()));
+}
+
+llvm::Value* Emitter::load_lanes(const Address& at, llvm::Type* type, Value* mask, const Memory& memory) {
+  const auto run_of = [&](int64_t count, Value* wanted) -> Value* {
+    auto* vector = llvm::FixedVectorType::get(type, count);
+    if (wanted == nullptr) return tagged(ir_.CreateAlignedLoad(vector, at.base, unaligned), memory.alias_tag);
+    return tagged(ir_.CreateMaskedLoad(vector, at.base, unaligned, wanted, llvm::Constant::getNullValue(vector)),
+                  memory.alias_tag);
+  };
+  if (at.is_contiguous()) return run_of(lanes_, mask);
+
+  // Lanes that lie close together are one run and a shuffle. The run holds only what lies between lanes that are read.
+  const int64_t span = at.pattern.empty() ? INT64_MAX : std::ranges::max(at.pattern) + 1;
+  const bool is_injective = std::ranges::adjacent_find(at.pattern) == at.pattern.end() &&
+                            (std::ranges::is_sorted(at.pattern) || std::ranges::is_sorted(at.pattern, std::greater()));
+  if (span <= 4 * int64_t{lanes_} && (mask == nullptr || (is_injective && target_.has_masks))) {
+    const std::vector<int> picks(at.pattern.begin(), at.pattern.end());
+    const auto width = static_cast<int64_t>(target_.has_masks ? std::bit_ceil(static_cast<uint64_t>(span)) : span);
+    Value* wanted = nullptr;
+    if (mask != nullptr || width > span) {
+      std::vector<int> owners(width, lanes_);
+      for (int lane = 0; lane < lanes_; ++lane) owners[picks[lane]] = lane;
+      wanted =
+          ir_.CreateShuffleVector(mask != nullptr ? mask : widened(ir_.getTrue()), widened(ir_.getFalse()), owners);
+    }
+    return ir_.CreateShuffleVector(run_of(width, wanted), picks);
+  }
+
+  auto* vector = llvm::FixedVectorType::get(type, lanes_);
+  Value* lanes = llvm::Constant::getNullValue(vector);
+  if (mask != nullptr || at.offsets != nullptr) {
+    return tagged(ir_.CreateMaskedGather(vector, lane_pointers(at, type), unaligned, mask, lanes), memory.alias_tag);
+  }
+  for (int lane = 0; lane < lanes_; ++lane) {
+    auto* one = ir_.CreateAlignedLoad(type, ir_.CreateConstGEP1_64(type, at.base, at.pattern[lane]), unaligned);
+    lanes = ir_.CreateInsertElement(lanes, tagged(one, memory.alias_tag), lane);
+  }
+  return lanes;
+}
+
+void Emitter::emit_store(const Store& store) {
+  const Memory& memory = memory_.at(store.array);
+  Value* stored = value(store.value);
+  if (store.array->dtype == DType::Bool)
+    stored = ir_.CreateZExt(stored, stored->getType()->getWithNewType(ir_.getInt8Ty()));
+  Address at = address(store.array, store.index[0]);
+  if (varies(store.index[0]) || stored->getType()->isVectorTy()) {
+    if (at.offsets == nullptr) at.pattern.resize(lanes_);
+    store_lanes(at, widened(stored), memory);
+  } else {
+    tagged(ir_.CreateAlignedStore(stored, at.base, unaligned), memory.alias_tag);
+  }
+  last_store_[memory.bit] = ++time_;
+}
+
+void Emitter::store_lanes(const Address& at, Value* lanes, const Memory& memory) {
+  llvm::Type* type = lanes->getType()->getScalarType();
+  if (at.is_contiguous() && mask_ == nullptr) {
+    tagged(ir_.CreateAlignedStore(lanes, at.base, unaligned), memory.alias_tag);
+  } else if (at.is_contiguous()) {
+    tagged(ir_.CreateMaskedStore(lanes, at.base, unaligned, mask_), memory.alias_tag);
+  } else if (mask_ != nullptr || at.offsets != nullptr) {
+    tagged(ir_.CreateMaskedScatter(lanes, lane_pointers(at, type), unaligned, mask_), memory.alias_tag);
+  } else {
+    for (int lane = 0; lane < lanes_; ++lane) {
+      Value* place = ir_.CreateConstGEP1_64(type, at.base, at.pattern[lane]);
+      tagged(ir_.CreateAlignedStore(ir_.CreateExtractElement(lanes, lane), place, unaligned), memory.alias_tag);
+    }
+  }
+}
+
+void Emitter::emit_prefetch(const Prefetch& hint) {
+  constexpr int read = 0, into_l2 = 2, data = 1;
+  ir_.CreateIntrinsic(
+      llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
+      {address(hint.array, hint.index[0]).base, ir_.getInt32(read), ir_.getInt32(into_l2), ir_.getInt32(data)});
+}
+
+}  // namespace tenfold::native

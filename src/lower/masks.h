@@ -1,0 +1,21 @@
+// Code evaluates both sides of a select, and whole register tiles. These rewrites keep that from reading out of
+// bounds, or from failing a check on a value that nothing uses.
+#pragma once
+
+#include <functional>
+
+#include "expr/expr.h"
+#include "schedule/layout.h"
+
+namespace tenfold {
+
+/// Drops the bounds test of each padded read whose buffer has the margins for it.
+Expr use_margins(const Expr& e, const std::function<Layout(const ArrayRef&)>& layout_of);
+
+/// Masks each load and check under a select by the conditions that lead to it, unless the load is in bounds anyway.
+Expr mask_selected(const Expr& e);
+
+/// Masks every load and check by `condition`.
+Expr mask_all(const Expr& e, const Expr& condition);
+
+}  // namespace tenfold

@@ -1,0 +1,308 @@
+#include "lower/nest.h"
+
+#include <algorithm>
+
+#include "expr/index.h"
+#include "expr/print.h"
+#include "graph/formula.h"
+#include "lower/masks.h"
+#include "lower/reduction.h"
+#include "support/lists.h"
+
+namespace tenfold {
+namespace {
+
+std::vector<const Stage*> with_epilogues(const Stage& stage) {
+  std::vector<const Stage*> unit = {&stage};
+  unit.insert(unit.end(), stage.epilogues.begin(), stage.epilogues.end());
+  return unit;
+}
+
+Expr holds(const Region& region, const Index& index) {
+  Expr inside = boolean(true);
+  for (size_t d = 0; d < region.size(); ++d) inside = inside & in_bounds({index[d] - region[d].low}, {region[d].count});
+  return inside;
+}
+
+}  // namespace
+
+NestBuilder::NestBuilder(Schedule& schedule, const Target& target, Storage& storage)
+    : schedule_(schedule), target_(target), storage_(storage) {
+  for (const Stage* stage : schedule.stages()) {
+    if (stage->consumer == nullptr) continue;
+    validate(*stage);
+    attached_[stage->consumer].push_back(stage);
+  }
+}
+
+void NestBuilder::validate(const Stage& stage) const {
+  const Stage& consumer = *stage.consumer;
+  const auto refuse = [&](const std::string& reason) {
+    fail("cannot compute '{}' at '{}' of '{}': {}", stage.name, stage.level, consumer.name, reason);
+  };
+  const int level = consumer.position_of(stage.level);
+  const auto outer = std::span(consumer.loops).first(level + 1);
+  if (std::ranges::count(outer, LoopKind::Vector, &Loop::kind) > 0)
+    refuse("that is within a vector loop; choose an outer loop");
+  const bool in_reduction = std::ranges::any_of(outer, &Loop::reduces);
+
+  for (const Stage* part : with_epilogues(stage)) {
+    for (const Stage* reader : schedule_.readers(*part)) {
+      const Stage* inside = &reader->loop_owner();
+      while (inside != &consumer && inside->consumer != nullptr && inside->consumer != &consumer)
+        inside = inside->consumer;
+      const bool is_enclosed =
+          inside == &consumer || (inside->consumer == &consumer && consumer.position_of(inside->level) >= level);
+      if (!is_enclosed)
+        refuse(fmt::format("'{}' reads it from outside that loop; choose a loop around all readers", reader->name));
+
+      const Exprs reads = reader->loads_of(*part);
+      const auto reads_it = [&](const Expr& e) { return uses_any(e, reads); };
+      if (in_reduction && (reader->host == &consumer ||
+                           (reader == &consumer && std::ranges::any_of(consumer.formula()->init, reads_it)))) {
+        refuse("it is also read before or after the reduction; choose a loop outside that");
+      }
+      if (reader == &consumer && std::ranges::any_of(extents_of(consumer.reduce_axes()), reads_it)) {
+        refuse("the extent of a loop depends on it; leave it at the top");
+      }
+    }
+  }
+}
+
+std::vector<const Stage*> NestBuilder::members(const Stage& root) const {
+  std::vector<const Stage*> all = with_epilogues(root);
+  if (attached_.contains(&root)) {
+    for (const Stage* inner : attached_.at(&root)) all = joined(std::move(all), members(*inner));
+  }
+  std::ranges::sort(all, {}, &Stage::order);
+  return all;
+}
+
+bool NestBuilder::is_stored(const Stage& stage) const {
+  const auto reads_memory = [&](const Stage* reader) { return reader->host != &stage.loop_owner(); };
+  return stage.is_output || stage.formula() == nullptr || std::ranges::any_of(schedule_.readers(stage), reads_memory);
+}
+
+Expr NestBuilder::prepared(const Expr& e) const {
+  return mask_selected(use_margins(e, [&](const ArrayRef& array) { return schedule_.layout_of(Tensor(array)); }));
+}
+
+Block NestBuilder::build(const Stage& root) {
+  if (std::holds_alternative<Extern>(root.definition)) return build_extern(root);
+  return storage_.flatten(build(root, whole_region(extents_of(root.axes())), {}));
+}
+
+Block NestBuilder::build_extern(const Stage& stage) {
+  const Extern& program = std::get<Extern>(stage.definition);
+  for (size_t i = 0; i < program.outputs.size(); ++i)
+    storage_.bind(program.outputs[i], storage_[stage.outputs[i].array()]);
+  const Block body = rewrite_statements(program.body, [&](const Statement& s) -> Block {
+    const auto* local = as<Allocate>(s);
+    if (local == nullptr) return {s};
+    storage_.bind(local->array, Buffer(*local->array, Layout::row_major(static_cast<int>(local->array->shape.size()))));
+    return {statement(Allocate{storage_[local->array].memory, local->memory})};
+  });
+  return storage_.flatten(rewrite_expressions(body, mask_selected));
+}
+
+Block NestBuilder::build(const Stage& stage, const Region& region, const Exprs& scope) {
+  Block block = build_loops(stage, stage, region, scope);
+  for (auto variant = stage.specializations.rbegin(); variant != stage.specializations.rend(); ++variant) {
+    block = {statement(If{variant->condition, build_loops(stage, variant->nest, region, scope), std::move(block)})};
+  }
+  return block;
+}
+
+Block NestBuilder::build_loops(const Stage& stage, LoopNest nest, const Region& region, const Exprs& scope) {
+  if (attached_.contains(&stage)) {
+    for (const Stage* inner : attached_.at(&stage)) nest.position_of(inner->level);
+  }
+  const auto vector = std::ranges::find(nest.loops, LoopKind::Vector, &Loop::kind);
+  if (stage.reduces() && vector != nest.loops.end()) std::rotate(vector, vector + 1, nest.loops.end());
+  const Iteration iteration(nest, stage.axes(), region, stage.reduce_axes());
+  const int end = static_cast<int>(iteration.levels.size());
+  const Substitution point = iteration.values();
+  Rewriter at_point(point);
+
+  const LoopWriter writer{.iteration = iteration, .decorate = [&](int level, const std::function<Block()>& body) {
+                            return joined(prefetches(stage, nest, iteration, level),
+                                          build_attached(stage, iteration, level, scope, body));
+                          }};
+  if (const auto* scatter = std::get_if<Scatter>(&stage.definition)) {
+    return writer.write(levels_between(0, end), [&]() -> Block {
+      const Index index = at_point(mapped(scatter->index, [&](const Expr& e) { return prepared(e); }));
+      const Expr value =
+          substitute(at_point(prepared(scatter->combined)), {{scatter->previous, stage.outputs[0](index)}});
+      return {statement(Store{stage.outputs[0].array(), index, value})};
+    });
+  }
+
+  Compute formula = *stage.formula();
+  // What `where` leaves out may be out of bounds, as under a select.
+  for (Expr& value : formula.values) {
+    const Expr unused = variable(value.dtype(), "unused");
+    value = prepared(select(formula.where, value, unused));
+    if (value.op() == Op::Select && contains(value->args, unused))
+      value = Expr(value.arg(value.arg(1) == unused ? 2 : 1));
+    if (value == unused) value = constant(value.dtype(), 0);
+  }
+  formula.where = prepared(formula.where);
+  for (Expr& value : formula.init) value = prepared(value);
+
+  const auto store = [&](const Exprs& values) { return finish(stage, point, values); };
+  const int first = static_cast<int>(std::ranges::find_if(nest.loops, &Loop::reduces) - nest.loops.begin());
+  return writer.write(levels_between(0, first), [&] {
+    if (first < end) return write_reduction(formula, writer, first, store);
+    if (!formula.reducer) return store(at_point(formula.values));
+    const Exprs start = formula.init.empty() ? formula.reducer->identity : formula.init;
+    Exprs values = (*formula.reducer)(start, formula.values);
+    for (size_t i = 0; i < values.size(); ++i) values[i] = select(formula.where, values[i], start[i]);
+    return store(at_point(values));
+  });
+}
+
+/// Stores the stage's values at one point, and computes its epilogues from them.
+Block NestBuilder::finish(const Stage& stage, const Substitution& point, Exprs values) const {
+  std::unordered_map<ArrayRef, Expr> in_registers;
+  const auto deliver = [&](const Stage& part, const Index& index, const Exprs& results) {
+    Block block;
+    for (size_t i = 0; i < results.size(); ++i) {
+      const ArrayRef tensor = part.outputs[i].array();
+      const bool is_reused = part.host ? &part != stage.epilogues.back() : !stage.epilogues.empty();
+      in_registers[tensor] = is_reused ? variable(tensor->dtype, tensor->name) : results[i];
+      if (is_reused) block.push_back(statement(Let{in_registers[tensor], results[i]}));
+      if (is_stored(part)) block.push_back(statement(Store{tensor, index, in_registers[tensor]}));
+    }
+    return block;
+  };
+
+  Rewriter at_point(point);
+  Block block = deliver(stage, at_point(stage.axes()), values);
+  for (const Stage* epilogue : stage.epilogues) {
+    const Index index = at_point(epilogue->index_in_host);
+    Expr exists = at_point(epilogue->reads_host);
+    if (stage.consumer != nullptr && !is_same_region(*epilogue)) exists = exists & holds(regions_.at(epilogue), index);
+
+    Rewriter from_registers([&](const Expr& e) {
+      return e.op() == Op::Load && in_registers.contains(e->array) ? in_registers[e->array] : e;
+    });
+    Rewriter at_index(pair_up(epilogue->axes(), index));
+    const Exprs results =
+        mapped(epilogue->formula()->values, [&](const Expr& e) { return at_index(prepared(from_registers(e))); });
+    if (epilogue == stage.epilogues.back())
+      return joined(std::move(block), guarded(exists, deliver(*epilogue, index, results)));
+
+    // Later epilogues may use these values, so they are named outside the guard.
+    for (const Statement& s :
+         deliver(*epilogue, index, mapped(results, [&](const Expr& e) { return mask_all(e, exists); }))) {
+      block = joined(std::move(block), as<Let>(s) ? Block{s} : guarded(exists, {s}));
+    }
+  }
+  return block;
+}
+
+bool NestBuilder::is_same_region(const Stage& epilogue) const {
+  const auto same = [](const Range& a, const Range& b) { return a.low == b.low && a.count == b.count; };
+  const auto is_axis = [](const Expr& e, const Expr& a) { return proven(eq(e, a)); };
+  return std::ranges::equal(epilogue.index_in_host, epilogue.host->axes(), is_axis) &&
+         std::ranges::equal(regions_.at(&epilogue), regions_.at(epilogue.host), same);
+}
+
+Block NestBuilder::build_attached(const Stage& stage, const Iteration& iteration, int level, Exprs scope,
+                                  const std::function<Block()>& body) {
+  if (!attached_.contains(&stage)) return body();
+  const auto level_of = [&](const Stage* inner) {
+    return std::ranges::find(iteration.levels, inner->level, &Loop::axis) - iteration.levels.begin();
+  };
+  const auto here = filtered(attached_.at(&stage), [&](const Stage* inner) { return level_of(inner) == level; });
+  if (here.empty()) return body();
+
+  std::vector<const Stage*> inside;
+  for (const Stage* inner : attached_.at(&stage)) {
+    if (level_of(inner) >= level) inside = joined(std::move(inside), members(*inner));
+  }
+  std::ranges::sort(inside, std::greater(), &Stage::order);
+  for (const Iteration::Level& outer : std::span(iteration.levels).first(level + 1)) scope.push_back(outer.var);
+  const auto needs = infer_needs(stage, iteration.spans(level), inside, scope);
+
+  Block block;
+  for (const Stage* inner : here) {
+    for (const Stage* part : with_epilogues(*inner)) {
+      const Need& need = needs.at(part);
+      regions_[part] = need.computed;
+      if (!is_stored(*part)) continue;
+      Shape capacity = part->layout.with_margins(part->shape());
+      for (size_t d = 0; d < capacity.size(); ++d) capacity[d] = capacity_for(need.read[d].count, capacity[d]);
+      const Index origin = mapped(need.read, [](const Range& range) { return range.low; });
+      for (const Tensor& output : part->outputs) {
+        storage_.bind(output.array(), Buffer(*output.array(), part->layout, origin, capacity));
+        block.push_back(statement(Allocate{storage_[output.array()].memory, Memory::Scratch}));
+      }
+      block = joined(std::move(block), fill_margins(*part, need.read));
+    }
+    block = joined(std::move(block), build(*inner, needs.at(inner).computed, scope));
+  }
+  // These buffers mean something only here, so their accesses are flattened now.
+  return storage_.flatten(joined(std::move(block), body()));
+}
+
+Block NestBuilder::prefetches(const Stage& stage, const LoopNest& nest, const Iteration& iteration, int level) const {
+  Block block;
+  for (const PrefetchHint& hint : nest.prefetches) {
+    if (nest.position_of(hint.loop) != level || !storage_.has(hint.array)) continue;
+    const Buffer& buffer = storage_[hint.array];
+    const Expr& along = iteration.levels[nest.position_of(hint.along)].var;
+    for (const Expr& element : filtered(stage.loads(), [&](const Expr& e) { return e->array == hint.array; })) {
+      const Expr place = buffer.offset(Rewriter(iteration.values())(element->args));
+      // An index from data is itself read ahead, which must stay in bounds.
+      Substitution ahead = {
+          {along, place->has_load ? clamp_index(along + hint.shift, along.extent()) : along + hint.shift}};
+      std::vector<int> rows;
+      for (const int inner : levels_between(level + 1, static_cast<int>(iteration.levels.size()))) {
+        const Iteration::Level& loop = iteration.levels[inner];
+        const bool is_row =
+            hint.offset.is(0) && !loop.reduces && loop.kind != LoopKind::Vector && uses(place, loop.var);
+        is_row ? rows.push_back(inner) : void(ahead[loop.var] = 0);
+      }
+      const Expr address = substitute(place, ahead) + substitute(hint.offset, iteration.variables());
+      const LoopWriter writer{iteration, [](const Iteration::Guard&) { return true; }};
+      block = joined(std::move(block),
+                     writer.write(rows, [&] { return Block{statement(Prefetch{buffer.memory, {address}})}; }));
+    }
+  }
+  return block;
+}
+
+Block NestBuilder::fill_margins(const Stage& stage) const {
+  const Shape extents = stage.layout.with_margins(stage.shape());
+  Region held;
+  for (size_t d = 0; d < extents.size(); ++d) held.push_back({-stage.layout.margins[d].before, extents[d]});
+  return storage_.flatten(fill_margins(stage, held));
+}
+
+Block NestBuilder::fill_margins(const Stage& stage, const Region& held) const {
+  const Layout& layout = stage.layout;
+  if (!layout.fill.defined()) return {};
+  const Exprs axes = axes_over(layout.with_margins(stage.shape()));
+  LoopNest nest;
+  nest.loops = mapped(layout.order(), [&](int d) { return Loop{axes[d]}; });
+  nest.vectorize(nest.split(nest.loops.back().axis, target_.lanes(layout.fill.dtype())).inner);
+
+  Block block;
+  const auto fill = [&](size_t d, const Expr& low, const Expr& end) {
+    Region slab = held;
+    slab[d] = {low, maximum(end - low, 0)};
+    const Iteration iteration(nest, axes, slab, {});
+    const Store store{stage.outputs[0].array(), Rewriter(iteration.values())(axes), layout.fill};
+    const auto levels = levels_between(0, static_cast<int>(nest.loops.size()));
+    block = joined(std::move(block), LoopWriter{iteration}.write(levels, [&] { return Block{statement(store)}; }));
+  };
+  for (size_t d = 0; d < held.size(); ++d) {
+    const Expr end = held[d].low + held[d].count;
+    if (!layout.margins[d].before.is(0)) fill(d, held[d].low, minimum(end, 0));
+    if (!layout.margins[d].after.is(0)) fill(d, maximum(held[d].low, stage.shape()[d]), end);
+  }
+  return block;
+}
+
+}  // namespace tenfold

@@ -1,0 +1,49 @@
+// The loops of a stage, with its epilogues and with the stages that are computed inside it.
+#pragma once
+
+#include <unordered_map>
+
+#include "lower/storage.h"
+#include "schedule/bounds.h"
+#include "schedule/schedule.h"
+
+namespace tenfold {
+
+class NestBuilder {
+ public:
+  /// Refuses a schedule in which a stage is computed where one of its readers can't see it.
+  NestBuilder(Schedule& schedule, const Target& target, Storage& storage);
+
+  /// The stages that a root stage's loops compute, itself included, earliest first.
+  std::vector<const Stage*> members(const Stage& root) const;
+  /// Whether anything reads the stage from memory.
+  bool is_stored(const Stage& stage) const;
+
+  /// Flat loops that compute a root stage. Each tensor that outlives them must be in the storage already.
+  Block build(const Stage& root);
+  /// Flat loops that write the margins of a stage's whole buffer.
+  Block fill_margins(const Stage& stage) const;
+
+ private:
+  Block build(const Stage& stage, const Region& region, const Exprs& scope);
+  Block build_loops(const Stage& stage, LoopNest nest, const Region& region, const Exprs& scope);
+  Block build_extern(const Stage& stage);
+  Block build_attached(const Stage& stage, const Iteration& iteration, int level, Exprs scope,
+                       const std::function<Block()>& body);
+  Block prefetches(const Stage& stage, const LoopNest& nest, const Iteration& iteration, int level) const;
+  Block finish(const Stage& stage, const Substitution& point, Exprs values) const;
+  Block fill_margins(const Stage& stage, const Region& held) const;
+  /// A formula as it is evaluated: with margins in use, and masks on what selects guard.
+  Expr prepared(const Expr& e) const;
+  /// Whether an epilogue is needed exactly where its host is computed.
+  bool is_same_region(const Stage& epilogue) const;
+  void validate(const Stage& stage) const;
+
+  Schedule& schedule_;
+  const Target& target_;
+  Storage& storage_;
+  std::unordered_map<const Stage*, std::vector<const Stage*>> attached_;
+  std::unordered_map<const Stage*, Region> regions_;  ///< Of the stages inside others, while those are built.
+};
+
+}  // namespace tenfold

@@ -1,0 +1,131 @@
+#include "lower/outline.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "expr/index.h"
+#include "expr/walk.h"
+#include "loops/print.h"
+#include "runtime/abi.h"
+#include "support/fail.h"
+#include "support/lists.h"
+
+namespace tenfold {
+namespace {
+
+const For* as_parallel(const Block& block) {
+  const For* loop = block.size() == 1 ? as<For>(block[0]) : nullptr;
+  return loop != nullptr && loop->kind == LoopKind::Parallel ? loop : nullptr;
+}
+
+/// Whether there is a parallel loop that no vector loop encloses.
+bool has_parallel_loop(const Block& block) {
+  return std::ranges::any_of(block, [](const Statement& s) {
+    if (const auto* branch = as<If>(s)) return has_parallel_loop(branch->then) || has_parallel_loop(branch->otherwise);
+    const auto* loop = as<For>(s);
+    return loop != nullptr && loop->kind != LoopKind::Vector &&
+           (loop->kind == LoopKind::Parallel || has_parallel_loop(loop->body));
+  });
+}
+
+/// Makes the parallel loops that open `body` into one loop over tasks, and returns its variable.
+Expr collapse_parallel_loops(Block& body) {
+  Exprs vars;
+  Shape extents;
+  Expr condition = boolean(true);
+  while (const For* loop = as_parallel(body)) {
+    if (uses_any(loop->extent, vars) || (loop->extent->has_load && !vars.empty())) break;
+    vars.push_back(loop->var);
+    extents.push_back(maximum(loop->extent, 0));
+    body = Block(loop->body);
+    const If* guard = body.size() == 1 ? as<If>(body[0]) : nullptr;
+    if (guard != nullptr && guard->otherwise.empty() && !guard->condition->has_load) {
+      condition = condition & guard->condition;
+      body = Block(guard->then);
+    }
+  }
+  Expr task = axis(product(extents), "task");
+  const Index coordinates = unflatten_index(task, extents);
+  Block lets;
+  for (size_t i = 0; i < vars.size(); ++i) lets.push_back(statement(Let{vars[i], coordinates[i]}));
+  body = joined(std::move(lets), guarded(condition, std::move(body)));
+  return task;
+}
+
+/// Gives each scratch buffer a place of its own, and returns their total size.
+Expr place_scratch(Block& body) {
+  Expr size = 0;
+  body = rewrite_statements(body, [&](const Statement& s) -> Block {
+    const auto* local = as<Allocate>(s);
+    if (local == nullptr || local->memory != Memory::Scratch) return {s};
+    const Expr place = std::exchange(size, size + round_up(size_in_bytes(*local->array), abi::alignment));
+    return {statement(Allocate{local->array, Memory::Scratch, place})};
+  });
+  return size;
+}
+
+void find_parameters(Kernel& kernel) {
+  std::unordered_set<const void*> known = {kernel.task.get()};
+  const auto use_array = [&](const ArrayRef& array) {
+    if (known.insert(array.get()).second) kernel.arrays.push_back(array);
+  };
+  for_each_statement(kernel.body, [&](const Statement& s) {
+    if (const auto* loop = as<For>(s)) known.insert(loop->var.get());
+    if (const auto* let = as<Let>(s)) known.insert(let->var.get());
+    if (const auto* local = as<Allocate>(s)) known.insert(local->array.get());
+    if (const auto* store = as<Store>(s)) use_array(store->array);
+    if (const auto* hint = as<Prefetch>(s)) use_array(hint->array);
+  });
+  for (const Expr& e : subexpressions(expressions_in(kernel.body))) {
+    if (e.op() == Op::Load) use_array(e->array);
+    if (e.op() == Op::Var && known.insert(e.get()).second) kernel.scalars.push_back(e);
+  }
+}
+
+}  // namespace
+
+Block Outliner::outline(const Block& nest, const std::string& name, const Launch& cost) {
+  if (nest.empty()) return {};
+  if (as_parallel(nest) != nullptr || !has_parallel_loop(nest)) return {launch(nest, name, cost)};
+
+  // Serial code around parallel loops stays in the entry function, and its buffers are shared by the threads.
+  Block block;
+  for (const Statement& s : nest) {
+    const auto* loop = as<For>(s);
+    if (const auto* local = as<Allocate>(s)) {
+      block.push_back(statement(Allocate{local->array, Memory::Workspace}));
+    } else if (as<Let>(s) != nullptr) {
+      block.push_back(s);
+    } else if (!has_parallel_loop({s}) || as_parallel({s}) != nullptr) {
+      block.push_back(
+          launch({s}, name, has_parallel_loop({s}) ? cost : Launch{.flops = 0, .bytes = 0, .step = cost.step}));
+    } else if (loop != nullptr) {
+      Launch share = cost;
+      const Expr count = loop->extent->is_index && !loop->extent->has_load ? maximum(loop->extent, 1) : Expr(1);
+      std::tie(share.flops, share.bytes) = std::pair(cost.flops / count, cost.bytes / count);
+      block.push_back(statement(For{loop->var, loop->extent, LoopKind::Serial, outline(loop->body, name, share)}));
+    } else {
+      const If& branch = *as<If>(s);
+      block.push_back(
+          statement(If{branch.condition, outline(branch.then, name, cost), outline(branch.otherwise, name, cost)}));
+    }
+  }
+  return block;
+}
+
+Statement Outliner::launch(Block body, const std::string& name, Launch cost) {
+  Kernel kernel{.name = fmt::format("k{}_{}", kernels_.size(), name), .body = std::move(body)};
+  kernel.task = collapse_parallel_loops(kernel.body);
+  cost.scratch_bytes = place_scratch(kernel.body);
+  find_parameters(kernel);
+  cost.tasks = kernel.task.extent();
+  cost.arrays = kernel.arrays;
+  cost.scalars = kernel.scalars;
+
+  const auto [entry, is_new] = by_structure_.try_emplace(structure_of(kernel), kernels_.size());
+  if (is_new) kernels_.push_back(std::move(kernel));
+  cost.kernel = entry->second;
+  return statement(std::move(cost));
+}
+
+}  // namespace tenfold

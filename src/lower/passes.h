@@ -1,0 +1,20 @@
+// The passes that take a loop program from what lowering wrote to what a code generator needs.
+#pragma once
+
+#include "loops/program.h"
+
+namespace tenfold {
+
+/// Packs the buffers of the workspace into one allocation, in which those with disjoint lifetimes share memory.
+void plan_memory(Program& program);
+
+/// Does arithmetic on 16-bit floats in float32, so that what is left of those types only moves bits.
+void widen_halves(Program& program);
+
+/// Replaces math functions by polynomials.
+void expand_math(Program& program);
+
+/// Writes out each iteration of the unrolled loops.
+void unroll_loops(Program& program);
+
+}  // namespace tenfold

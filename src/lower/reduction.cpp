@@ -1,0 +1,182 @@
+#include "lower/reduction.h"
+
+#include <algorithm>
+
+#include "expr/index.h"
+#include "lower/masks.h"
+#include "schedule/bounds.h"
+#include "support/fail.h"
+#include "support/lists.h"
+
+namespace tenfold {
+namespace {
+
+using Guard = Iteration::Guard;
+
+/// An array for each component of the reducer, with an element for each iteration of `levels`.
+struct Accumulators {
+  std::vector<int> levels;
+  std::vector<ArrayRef> arrays;
+  Expr offset;
+
+  Exprs at(const Expr& place) const {
+    return mapped(arrays, [&](const ArrayRef& array) { return load(array, {place}); });
+  }
+  Exprs values() const { return at(offset); }
+
+  /// All components are computed before any is stored.
+  Block assign(const Expr& place, Exprs new_values) const {
+    Block block;
+    for (Expr& value : std::span(new_values).first(arrays.size() > 1 ? arrays.size() : 0)) {
+      const Expr name = variable(value.dtype(), "next");
+      block.push_back(statement(Let{name, std::exchange(value, name)}));
+    }
+    for (size_t i = 0; i < arrays.size(); ++i) block.push_back(statement(Store{arrays[i], {place}, new_values[i]}));
+    return block;
+  }
+  Block assign(Exprs new_values) const { return assign(offset, std::move(new_values)); }
+};
+
+class ReductionWriter {
+ public:
+  ReductionWriter(const Compute& formula, const LoopWriter& writer, int first)
+      : formula_(formula),
+        reducer_(*formula.reducer),
+        levels_(writer.iteration.levels),
+        first_(first),
+        writer_(writer) {
+    Exprs clamped;
+    for (const Guard& guard : writer.iteration.guards) {
+      if (!is_waived(guard)) continue;
+      const Expr holds = guard.value < guard.limit;
+      if (reduces(guard)) lane_counts_ = lane_counts_ & holds;
+      if (!reduces(guard) && has_vector(guard)) lane_exists_ = lane_exists_ & holds;
+      if (!has_vector(guard)) clamped.push_back(guard.axis);
+    }
+    in_tile_ = Rewriter(writer.iteration.values(clamped));
+    writer_.is_waived = [this](const Guard& guard) { return is_waived(guard); };
+  }
+
+  Block write(const std::function<Block(const Exprs&)>& finish) {
+    // With lanes of partial results, `init` joins after they are combined, so that it counts once.
+    const bool init_last = !formula_.init.empty() && has_partial_lanes();
+    const bool init_first = !formula_.init.empty() && !init_last;
+    const Exprs start = init_first
+                            ? mapped(formula_.init, [&](const Expr& e) { return mask_all(in_tile_(e), lane_exists_); })
+                            : reducer_.identity;
+    return accumulate(first_, start, [&](const Accumulators& totals) {
+      const auto spatial = filtered(totals.levels, [&](int level) { return !levels_[level].reduces; });
+      return LoopWriter{writer_.iteration}.write(spatial, [&] {
+        if (!has_partial_lanes()) return finish(totals.values());
+        const Expr first_lane = substitute(totals.offset, {{levels_.back().var, 0}});
+        const Exprs total = totals.at(first_lane);
+        const Exprs init = Rewriter(writer_.iteration.values())(formula_.init);
+        return joined(combine_lanes(totals, first_lane), finish(init_last ? reducer_(init, total) : total));
+      });
+    });
+  }
+
+ private:
+  int end() const { return static_cast<int>(levels_.size()); }
+  bool reduces(const Guard& guard) const { return levels_[guard.levels[0]].reduces; }
+  bool has_vector(const Guard& guard) const {
+    return levels_.back().kind == LoopKind::Vector && contains(guard.levels, end() - 1);
+  }
+  bool has_partial_lanes() const { return levels_.back().reduces && levels_.back().kind == LoopKind::Vector; }
+
+  bool is_waived(const Guard& guard) const {
+    if (reduces(guard)) return has_vector(guard);
+    return std::ranges::any_of(guard.levels, [&](int level) { return level > first_ && levels_[level].is_static(); });
+  }
+
+  /// Reduces over the loops from `begin` on into new accumulators, and hands those to `use`.
+  Block accumulate(int begin, const Exprs& start, const std::function<Block(const Accumulators&)>& use) {
+    Block block;
+    const Accumulators totals = allocate(begin, block);
+    block = joined(std::move(block), over_tile(totals.levels, [&] { return totals.assign(start); }));
+
+    const int inner = next_restart(begin);
+    block = joined(std::move(block), writer_.write(levels_between(begin, inner), [&] {
+      if (inner == end()) return totals.assign(updated(totals.values()));
+      return accumulate(inner, reducer_.identity, [&](const Accumulators& part) {
+        return over_tile(part.levels, [&] { return totals.assign(reducer_(totals.values(), part.values())); });
+      });
+    }));
+    return joined(std::move(block), use(totals));
+  }
+
+  /// Where a further set of accumulators begins: where one was asked for, or where it can live in registers although
+  /// the outer set can't.
+  int next_restart(int begin) const {
+    bool wanted = false;
+    for (int level = begin; level < end(); ++level) {
+      const Iteration::Level& loop = levels_[level];
+      if (wanted && loop.reduces && loop.kind != LoopKind::Vector) return level;
+      wanted |= loop.reduces ? loop.restarts : !loop.is_static();
+    }
+    return end();
+  }
+
+  Accumulators allocate(int begin, Block& block) const {
+    const auto tile = filtered(levels_between(begin, end()), [&](int level) {
+      return !levels_[level].reduces || levels_[level].kind == LoopKind::Vector;
+    });
+    const Shape shape = mapped(
+        tile, [&](int level) { return capacity_for(levels_[level].var.extent(), levels_[level].axis.extent()); });
+    const bool in_registers = std::ranges::all_of(tile, [&](int level) { return levels_[level].is_static(); });
+
+    Accumulators made{tile, {}, flatten_index(mapped(tile, [&](int level) { return levels_[level].var; }), shape)};
+    for (const Expr& identity : reducer_.identity) {
+      made.arrays.push_back(make_array("total", identity.dtype(), {product(shape)}));
+      block.push_back(statement(Allocate{made.arrays.back(), in_registers ? Memory::Registers : Memory::Scratch}));
+    }
+    return made;
+  }
+
+  Block over_tile(const std::vector<int>& tile, const std::function<Block()>& body) const {
+    return LoopWriter{writer_.iteration, writer_.is_waived}.write(tile, body);
+  }
+
+  Exprs updated(const Exprs& totals) {
+    const auto in_tile = [&](const Expr& e) { return mask_all(in_tile_(e), lane_exists_ & lane_counts_); };
+    const Expr counts = lane_counts_ & in_tile(formula_.where);
+    Exprs combined = reducer_(totals, mapped(formula_.values, in_tile));
+    for (size_t i = 0; i < combined.size(); ++i) combined[i] = select(counts, contracted(combined[i]), totals[i]);
+    return combined;
+  }
+
+  static Expr contracted(const Expr& e) {
+    const bool is_sum_of_product = is_float(e.dtype()) && e.op() == Op::Add && e.arg(1).op() == Op::Mul;
+    return is_sum_of_product ? fma(e.arg(1).arg(0), e.arg(1).arg(1), e.arg(0)) : e;
+  }
+
+  /// Folds the upper half of the lanes onto the lower, until the first holds the total.
+  Block combine_lanes(const Accumulators& totals, const Expr& first_lane) const {
+    Block block;
+    for (int64_t width = levels_.back().var.extent()->high; width > 1; width = (width + 1) / 2) {
+      const Expr lane = axis(width / 2, "lane");
+      const Expr low = first_lane + lane;
+      const Block step = totals.assign(low, reducer_(totals.at(low), totals.at(low + (width + 1) / 2)));
+      block.push_back(statement(For{lane, lane.extent(), LoopKind::Vector, step}));
+    }
+    return block;
+  }
+
+  const Compute& formula_;
+  const Reducer& reducer_;
+  const std::vector<Iteration::Level>& levels_;
+  int first_;
+  LoopWriter writer_;
+  Rewriter in_tile_{Substitution{}};
+  Expr lane_exists_ = boolean(true);  ///< Whether a lane has a place in the result.
+  Expr lane_counts_ = boolean(true);  ///< Whether a lane has a place in the reduction.
+};
+
+}  // namespace
+
+Block write_reduction(const Compute& formula, const LoopWriter& writer, int first_level,
+                      const std::function<Block(const Exprs&)>& finish) {
+  return ReductionWriter(formula, writer, first_level).write(finish);
+}
+
+}  // namespace tenfold

@@ -1,0 +1,4 @@
+#include "plan/plan.h"
+namespace tenfold {
+void plan(Schedule&, const Target&) {}
+}  // namespace tenfold

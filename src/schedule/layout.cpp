@@ -1,0 +1,76 @@
+#include "schedule/layout.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "expr/index.h"
+#include "support/fail.h"
+#include "support/lists.h"
+
+namespace tenfold {
+
+Layout Layout::row_major(int rank) {
+  std::vector<int> order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  return permuted(order);
+}
+
+Layout Layout::permuted(const std::vector<int>& order) {
+  return {mapped(order, [](int axis) { return Dimension{axis}; }), std::vector<Margin>(order.size())};
+}
+
+Layout Layout::panels(int axis, int64_t width, const std::vector<int>& order) {
+  Layout layout = permuted(order);
+  layout.dimensions.insert(layout.dimensions.begin(), {.axis = axis, .divisor = width});
+  layout.dimensions.push_back({.axis = axis, .size = width});
+  layout.margins.emplace_back();
+  return layout;
+}
+
+void Layout::validate(int rank) const {
+  for (const Dimension& d : dimensions) {
+    if (d.axis < 0 || d.axis >= rank) fail("the layout names axis {}, but the rank is {}", d.axis, rank);
+    if (d.divisor < 1 || d.size < 0 || d.multiple < 1 || d.padding < 0) fail("the sizes of a layout must be positive");
+  }
+  if (std::ssize(margins) != rank) fail("the layout is for rank {}, not {}", margins.size(), rank);
+  for (int axis = 0; axis < rank; ++axis) {
+    auto digits = filtered(dimensions, [&](const Dimension& d) { return d.axis == axis; });
+    std::ranges::sort(digits, {}, &Dimension::divisor);
+    int64_t covered = 1;
+    for (const Dimension& digit : digits) covered = digit.divisor == covered ? covered * digit.size : -1;
+    if (covered != 0) fail("the layout must hold each part of axis {} exactly once", axis);
+  }
+}
+
+Shape Layout::physical_shape(const Shape& extents) const {
+  return mapped(dimensions, [&](const Dimension& d) {
+    return d.size > 0 ? Expr(d.size) : round_up(ceil_div(extents[d.axis], d.divisor), d.multiple) + d.padding;
+  });
+}
+
+Index Layout::physical_index(const Index& index) const {
+  return mapped(dimensions, [&](const Dimension& d) {
+    const Expr coordinate = index[d.axis] / d.divisor;
+    return d.size > 0 ? coordinate % d.size : coordinate;
+  });
+}
+
+Shape Layout::with_margins(const Shape& shape) const {
+  Shape extents;
+  for (size_t d = 0; d < shape.size(); ++d) extents.push_back(margins[d].before + shape[d] + margins[d].after);
+  return extents;
+}
+
+std::vector<int> Layout::order() const {
+  const auto finest = filtered(dimensions, [](const Dimension& d) { return d.divisor == 1; });
+  return mapped(finest, [](const Dimension& d) { return d.axis; });
+}
+
+std::optional<PaddedRead> as_padded_read(const Expr& e) {
+  if (e.op() != Op::Select || e.arg(1).op() != Op::Load || e.arg(2).op() != Op::Const) return std::nullopt;
+  const Expr& element = e.arg(1);
+  if (e.arg(0) != in_bounds(element->args, element->array->shape)) return std::nullopt;
+  return PaddedRead{element, e.arg(2)};
+}
+
+}  // namespace tenfold

@@ -1,0 +1,161 @@
+#include "schedule/loop_nest.h"
+
+#include <algorithm>
+
+#include "expr/print.h"
+#include "expr/walk.h"
+#include "support/fail.h"
+#include "support/lists.h"
+
+namespace tenfold {
+namespace {
+
+/// Far above what any register file holds, and low enough to keep compiling quick.
+constexpr int64_t max_lanes = 256;
+constexpr int64_t max_unrolled = 1024;
+
+std::string names_of(const std::vector<Loop>& loops) {
+  return fmt::format("'{}'", fmt::join(mapped(loops, [](const Loop& l) { return l.axis->text; }), "', '"));
+}
+
+}  // namespace
+
+bool LoopNest::has_loop(const Expr& axis) const { return std::ranges::find(loops, axis, &Loop::axis) != loops.end(); }
+
+int LoopNest::position_of(const Expr& axis) const {
+  if (!has_loop(axis)) {
+    fail("'{}' is not a loop of stage '{}': it belongs to another stage, or was split or fused; the loops are {}", axis,
+         name, names_of(loops));
+  }
+  return static_cast<int>(std::ranges::find(loops, axis, &Loop::axis) - loops.begin());
+}
+
+Loop& LoopNest::serial_loop(const Expr& axis, std::string_view action) {
+  Loop& loop = loops[position_of(axis)];
+  if (loop.kind != LoopKind::Serial) {
+    fail("cannot {} '{}' of stage '{}': it is already {}; split it first, and use one part for each", action, axis,
+         name, name_of(loop.kind));
+  }
+  return loop;
+}
+
+LoopNest::Parts LoopNest::split(const Expr& whole, const Expr& factor) {
+  Loop loop = serial_loop(whole, "split");
+  const auto is_dimension = [](const Expr& var) { return var->estimate > 0; };
+  if (!factor->is_index || factor->high < 1 || !std::ranges::all_of(find_all({factor}, Op::Var), is_dimension)) {
+    fail("cannot split '{}' of stage '{}' by {}: use a positive integer or an expression in dimensions", whole, name,
+         factor);
+  }
+  const Expr size = maximum(factor, 1);
+  const Parts parts{axis(ceil_div(whole.extent(), size), whole->text + ".o"), axis(size, whole->text + ".i")};
+  relations.emplace_back(Split{whole, parts.outer, parts.inner, size});
+
+  const auto place = loops.begin() + position_of(whole);
+  place->axis = parts.outer;
+  loop.axis = parts.inner;
+  loop.restarts = false;
+  loops.insert(place + 1, loop);
+  return parts;
+}
+
+Expr LoopNest::fuse(const Expr& outer, const Expr& inner) {
+  const Loop second = serial_loop(inner, "fuse");
+  Loop& first = serial_loop(outer, "fuse");
+  if (position_of(outer) + 1 != position_of(inner)) {
+    fail("cannot fuse '{}' and '{}' of stage '{}': the second must lie directly inside the first; reorder them", outer,
+         inner, name);
+  }
+  if (first.reduces != second.reduces) {
+    fail("cannot fuse '{}' and '{}' of stage '{}': one is a reduction axis and the other is not", outer, inner, name);
+  }
+  Expr whole = axis(outer.extent() * inner.extent(), outer->text + "." + inner->text);
+  relations.emplace_back(Fusion{outer, inner, whole});
+  first.axis = whole;
+  first.ordered |= second.ordered;
+  loops.erase(loops.begin() + position_of(inner));
+  return whole;
+}
+
+LoopNest& LoopNest::reorder(const Exprs& axes) {
+  std::vector<int> places = mapped(axes, [&](const Expr& a) { return position_of(a); });
+  const std::vector<Loop> moved = mapped(places, [&](int place) { return loops[place]; });
+  std::ranges::sort(places);
+  if (std::ranges::adjacent_find(places) != places.end())
+    fail("cannot reorder stage '{}': a loop is named twice", name);
+
+  std::vector<Loop> result = loops;
+  for (size_t i = 0; i < places.size(); ++i) result[places[i]] = moved[i];
+  const auto ordered = [](const std::vector<Loop>& list) {
+    return filtered(list, [](const Loop& l) { return l.ordered; });
+  };
+  if (!std::ranges::equal(ordered(loops), ordered(result), {}, &Loop::axis, &Loop::axis)) {
+    fail("cannot reorder stage '{}': its updates apply in order, so {} must keep theirs", name,
+         names_of(ordered(loops)));
+  }
+  loops = std::move(result);
+  return *this;
+}
+
+LoopNest& LoopNest::make_static(const Expr& axis, LoopKind kind, std::string_view action, int64_t limit) {
+  Loop& loop = serial_loop(axis, action);
+  if (axis.extent()->high > limit) {
+    fail(
+        "cannot {} '{}' of stage '{}': its extent, {}, is not a constant of at most {}; split it, and {} the inner "
+        "part",
+        action, axis, name, axis.extent(), limit, action);
+  }
+  loop.kind = kind;
+  return *this;
+}
+
+LoopNest& LoopNest::vectorize(const Expr& axis) {
+  if (const auto other = std::ranges::find(loops, LoopKind::Vector, &Loop::kind); other != loops.end()) {
+    fail("cannot vectorize '{}' of stage '{}': '{}' is its one vector loop; fuse the two, or unroll one", axis, name,
+         other->axis);
+  }
+  if (loops[position_of(axis)].ordered)
+    fail("cannot vectorize '{}' of stage '{}': its updates apply in order", axis, name);
+  return make_static(axis, LoopKind::Vector, "vectorize", max_lanes);
+}
+
+LoopNest& LoopNest::unroll(const Expr& axis) {
+  int64_t copies = 1;
+  for (const Loop& loop : loops)
+    copies *= loop.kind == LoopKind::Unrolled ? std::max<int64_t>(loop.axis.extent()->high, 1) : 1;
+  return make_static(axis, LoopKind::Unrolled, "unroll", max_unrolled / copies);
+}
+
+LoopNest& LoopNest::parallel(const Expr& axis) {
+  Loop& loop = serial_loop(axis, "parallelize");
+  if (loop.reduces || loop.ordered) {
+    const auto free = filtered(loops, [](const Loop& l) { return !l.reduces && !l.ordered; });
+    fail("cannot run '{}' of stage '{}' in parallel: {}{}", axis, name,
+         loop.reduces ? "it is a reduction axis; rfactor it first" : "its updates apply in order",
+         free.empty() ? "" : ", or choose " + names_of(free));
+  }
+  loop.kind = LoopKind::Parallel;
+  return *this;
+}
+
+LoopNest& LoopNest::accumulate_in_blocks(const Expr& axis) {
+  Loop& loop = loops[position_of(axis)];
+  if (!loop.reduces) fail("cannot accumulate '{}' of stage '{}' in blocks: it is not a reduction axis", axis, name);
+  loop.restarts = true;
+  return *this;
+}
+
+LoopNest& LoopNest::prefetch(PrefetchHint hint) {
+  if (!hint.along.defined()) hint.along = hint.loop;
+  if (position_of(hint.along) > position_of(hint.loop)) {
+    fail("cannot prefetch along '{}' of stage '{}' at '{}', which is outside it", hint.along, name, hint.loop);
+  }
+  prefetches.push_back(std::move(hint));
+  return *this;
+}
+
+void LoopNest::drop_reduction_loops() {
+  std::erase_if(loops, [](const Loop& loop) { return loop.reduces; });
+  std::erase_if(prefetches, [&](const PrefetchHint& hint) { return !has_loop(hint.loop) || !has_loop(hint.along); });
+}
+
+}  // namespace tenfold

@@ -1,0 +1,79 @@
+// The loops of one stage, and the primitives that reshape them. Loops are named by axes: those of the formula at first,
+// then the ones that `split` and `fuse` return.
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "expr/expr.h"
+#include "loops/statement.h"
+
+namespace tenfold {
+
+struct Loop {
+  Expr axis;
+  LoopKind kind = LoopKind::Serial;
+  bool reduces = false;
+  bool ordered = false;   ///< Its iterations may write one element, as a scatter's do, so their order matters.
+  bool restarts = false;  ///< Each iteration reduces from the identity, and is then combined with the others.
+
+  /// Whether it belongs to a register tile.
+  bool is_static() const { return kind == LoopKind::Unrolled || kind == LoopKind::Vector; }
+};
+
+/// whole = outer * factor + inner
+struct Split {
+  Expr whole, outer, inner, factor;
+};
+
+/// whole = outer * extent(inner) + inner
+struct Fusion {
+  Expr outer, inner, whole;
+};
+
+/// At the start of each iteration of `loop`, fetch what the stage will read of `array` once `shift` is added to
+/// `along`, and `offset` elements further on in memory.
+struct PrefetchHint {
+  ArrayRef array;
+  Expr loop, along, shift = 0, offset = 0;
+};
+
+class LoopNest {
+ public:
+  struct Parts {
+    Expr outer, inner;
+  };
+
+  /// `factor` need not divide the extent, and may use dimensions.
+  Parts split(const Expr& axis, const Expr& factor);
+  /// Joins two adjacent loops into one.
+  Expr fuse(const Expr& outer, const Expr& inner);
+  /// Puts these loops in this order, in the places that they hold between them.
+  LoopNest& reorder(const Exprs& axes);
+  /// Lanes of a reduction axis keep partial results, which are combined at the end.
+  LoopNest& vectorize(const Expr& axis);
+  LoopNest& unroll(const Expr& axis);
+  LoopNest& parallel(const Expr& axis);
+  /// Reduces each iteration of a reduction loop on its own, so that the rounding error of a long sum grows slowly.
+  LoopNest& accumulate_in_blocks(const Expr& axis);
+  LoopNest& prefetch(PrefetchHint hint);
+
+  /// Forgets the reduction loops, once another stage has taken over that work.
+  void drop_reduction_loops();
+
+  /// The place of a loop, or an error that lists the loops.
+  int position_of(const Expr& axis) const;
+  bool has_loop(const Expr& axis) const;
+
+  std::string name;
+  std::vector<Loop> loops;  ///< Outermost first.
+  std::vector<std::variant<Split, Fusion>> relations;
+  std::vector<PrefetchHint> prefetches;
+
+ private:
+  Loop& serial_loop(const Expr& axis, std::string_view action);
+  LoopNest& make_static(const Expr& axis, LoopKind kind, std::string_view action, int64_t limit);
+};
+
+}  // namespace tenfold

@@ -1,0 +1,45 @@
+// A schedule as text: for each stage, its place, layout and loops.
+#include "expr/print.h"
+
+#include "schedule/schedule.h"
+#include "support/lists.h"
+
+namespace tenfold {
+namespace {
+
+std::string describe(const Layout& layout) {
+  const auto dimension = [](const Layout::Dimension& d) {
+    return fmt::format("{}{}{}", d.axis, d.divisor > 1 ? fmt::format("/{}", d.divisor) : "",
+                       d.size > 0 ? fmt::format("%{}", d.size) : "");
+  };
+  const std::string margins = layout.fill.defined() ? fmt::format(" with margins of {}", layout.fill) : "";
+  return fmt::format("[{}]{}", fmt::join(mapped(layout.dimensions, dimension), ", "), margins);
+}
+
+std::string describe(const Loop& loop) {
+  const std::string kind = loop.kind == LoopKind::Serial ? "" : fmt::format("{} ", name_of(loop.kind));
+  return fmt::format("{}{} < {}", kind, loop.axis, loop.axis.extent());
+}
+
+std::string place_of(const Stage& stage) {
+  if (stage.folded) return "folded";
+  if (stage.host != nullptr) return fmt::format("epilogue of #{}", stage.host->order);
+  return stage.consumer != nullptr ? fmt::format("at {} of #{}", stage.level, stage.consumer->order) : "kernel";
+}
+
+}  // namespace
+
+std::string to_string(Schedule& schedule) {
+  std::string text;
+  for (const Stage* stage : schedule.stages()) {
+    text += fmt::format("#{} {}: {}{}, {}, layout {}\n", stage->order, stage->name, stage->outputs[0].dtype(),
+                        to_string(stage->shape()), place_of(*stage), describe(stage->layout));
+    if (stage->formula() != nullptr) text += fmt::format("    {}\n", to_string(stage->formula()->values));
+    if (stage->loops.empty()) continue;
+    text +=
+        fmt::format("    for {}\n", fmt::join(mapped(stage->loops, [](const Loop& l) { return describe(l); }), ", "));
+  }
+  return text;
+}
+
+}  // namespace tenfold

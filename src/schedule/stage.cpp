@@ -1,0 +1,53 @@
+#include "schedule/stage.h"
+
+#include <algorithm>
+
+#include "expr/index.h"
+#include "expr/print.h"
+#include "expr/walk.h"
+#include "support/lists.h"
+#include "support/visit.h"
+
+namespace tenfold {
+
+LoopNest& Stage::specialize(const Expr& condition) {
+  const auto is_dimension = [](const Expr& var) { return var->estimate > 0; };
+  if (condition.dtype() != DType::Bool || condition->has_load ||
+      !std::ranges::all_of(find_all({condition}, Op::Var), is_dimension)) {
+    fail("cannot specialize stage '{}' on {}: use a condition on dimensions", name, condition);
+  }
+  return specializations.emplace_back(Specialization{condition, static_cast<const LoopNest&>(*this)}).nest;
+}
+
+Stage& Stage::store_as(Layout new_layout) {
+  if (is_output || is_updated || formula() == nullptr) {
+    fail(
+        "cannot change the layout of '{}': outputs, scatters and loop programs are row-major; use cache_write or "
+        "cache_read, and lay out the new stage",
+        name);
+  }
+  in_context(fmt::format("stage '{}'", name), [&] { new_layout.validate(outputs[0].rank()); });
+  layout = std::move(new_layout);
+  return *this;
+}
+
+Exprs Stage::axes() const {
+  if (const auto* scatter = std::get_if<Scatter>(&definition)) return scatter->axes;
+  return formula() ? formula()->axes : Exprs();
+}
+
+Exprs Stage::expressions() const {
+  return match(
+      definition, [](const Compute& c) { return c.expressions(); },
+      [](const Scatter& s) { return joined(s.index, {s.combined}); },
+      [](const Extern& e) { return expressions_in(e.body); }, [&](const Measure&) { return Exprs{inputs[0]()}; });
+}
+
+Exprs Stage::loads() const { return find_all(expressions(), Op::Load); }
+
+Exprs Stage::loads_of(const Stage& producer) const {
+  const auto arrays = mapped(producer.outputs, [](const Tensor& t) { return t.array(); });
+  return filtered(loads(), [&](const Expr& e) { return contains(arrays, e->array); });
+}
+
+}  // namespace tenfold
