@@ -1,6 +1,6 @@
 """Each workload as a PyTorch module that takes its inputs by position and returns tensors."""
 
-# PyTorch is optional, and without it nn.Module has no type.
+# PyTorch is optional, so the type checker may know nothing of nn.Module.
 # mypy: allow-subclassing-any
 
 from collections.abc import Callable

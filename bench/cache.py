@@ -15,7 +15,7 @@ def export_case(case: Case) -> str | None:
         export(case)
     except ModuleNotFoundError as error:
         return f"{error}; exporting needs torch, torchvision, timm, transformers and onnxscript"
-    except Exception as error:  # noqa: BLE001 (the exporters' errors share no base class)
+    except Exception as error:  # the exporters' errors share no base class
         return f"{type(error).__name__}: {error}"
     return None
 

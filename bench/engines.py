@@ -81,6 +81,7 @@ def load_openvino(case: Case, feed: Feed, settings: Settings) -> Runner:
 
 def load_inductor(case: Case, feed: Feed, settings: Settings) -> Runner:
     """Compiles the module that the ONNX file was exported from, since Inductor does not read ONNX."""
+    os.environ["TORCHINDUCTOR_FREEZING"] = "1"  # an option of torch.compile would come after tracing
     import torch
 
     from bench.weights import build_module
@@ -88,7 +89,7 @@ def load_inductor(case: Case, feed: Feed, settings: Settings) -> Runner:
     module = build_module(case.workload)
     torch.set_num_threads(settings.threads)
     torch.set_grad_enabled(False)
-    compiled = torch.compile(module, dynamic=case.dynamic, options={"freezing": True})
+    compiled = torch.compile(module, dynamic=case.dynamic)
     call = partial(compiled, *map(torch.from_numpy, feed.values()))
     start = time.perf_counter()
     call()

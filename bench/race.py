@@ -24,6 +24,7 @@ SAMPLE_SECONDS = 0.001  # shorter calls are timed in groups, so that reading the
 WARM_UP_SECONDS = 0.3
 PAUSE_SECONDS = 0.02
 LONGEST_PAUSE_SECONDS = 1.0
+EXIT_SECONDS = 10.0
 
 
 class EngineFailure(Exception):
@@ -96,13 +97,15 @@ def receive(worker: Connection) -> Any:
 def start_worker(engine: str, case: Case, settings: Settings) -> Iterator[Connection]:
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
-    with ours, tempfile.TemporaryDirectory(prefix="tenfold-bench-") as cache:
+    with tempfile.TemporaryDirectory(prefix="tenfold-bench-") as cache:
         process = context.Process(target=serve, args=(theirs, engine, case, settings, cache))
         process.start()
         theirs.close()
         try:
             yield ours
         finally:
+            ours.close()  # tells the worker to end
+            process.join(EXIT_SECONDS)
             process.kill()
             process.join()
 
@@ -123,9 +126,9 @@ def serve(parent: Connection, engine: str, case: Case, settings: Settings, cache
             if estimate < seconds:
                 runner.call()  # wakes the pool and refills the caches, which a long call does not notice
             reply = time_calls(runner.call, seconds, group)
-    except EOFError:
+    except (EOFError, ConnectionError):
         return
-    except Exception as error:  # noqa: BLE001 (the engines' errors share no base class)
+    except Exception as error:  # the engines' errors share no base class
         parent.send(EngineFailure(" ".join(f"{type(error).__name__}: {error}".split())))
 
 
