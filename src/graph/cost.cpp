@@ -1,6 +1,7 @@
 #include "graph/cost.h"
 
 #include <algorithm>
+#include <span>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -14,8 +15,11 @@
 namespace tenfold {
 namespace {
 
-/// In one step, since adding terms one by one to a long polynomial takes quadratic time.
-Expr total(Exprs terms) { return make(Op::Add, joined(std::move(terms), {0, 0})); }
+/// By halves, since adding terms one by one to a long polynomial takes quadratic time.
+Expr total(std::span<const Expr> terms) {
+  if (terms.size() <= 1) return terms.empty() ? 0 : terms[0];
+  return total(terms.first(terms.size() / 2)) + total(terms.subspan(terms.size() / 2));
+}
 
 bool is_axis(const Expr& e) { return e.op() == Op::Var && e.extent().defined(); }
 bool is_dimension(const Expr& e) { return e.op() == Op::Var && e->estimate > 0; }
@@ -100,7 +104,9 @@ using Reads = std::unordered_map<Tensor, Exprs>;
 void note_reads(const Node& node, Reads& reads) {
   const auto note_loads = [&](const Exprs& formulas, const Exprs& axes) {
     for (const Expr& load : find_all(formulas, Op::Load)) {
-      const auto used = filtered(axes, [&](const Expr& axis) { return uses(load, axis); });
+      const auto in_index = [&](const Expr& axis) { return uses(load, axis); };
+      const Exprs moving = find_all(joined({load}, extents_of(filtered(axes, in_index))), Op::Var);
+      const Exprs used = filtered(axes, [&](const Expr& axis) { return contains(moving, axis); });
       reads[Tensor(load->array)].push_back(points(used, formulas));
     }
   };

@@ -1,0 +1,78 @@
+#include "graph/dot.h"
+
+#include <unordered_map>
+
+#include "graph/cost.h"
+#include "graph/print.h"
+#include "support/lists.h"
+
+namespace tenfold {
+namespace {
+
+/// Of a line in a label. Exporters write names of any length.
+constexpr size_t longest_line = 60;
+
+/// As part of a quoted label, in which a backslash starts an escape and an ampersand an entity.
+std::string escaped(std::string_view text) {
+  const auto continues_character = [&](size_t i) { return (text[i] & 0xc0) == 0x80; };
+  std::string result;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (i >= longest_line && !continues_character(i)) return result + "...";
+    const char c = text[i];
+    if (c == '"' || c == '\\') result += '\\';
+    result += c == '&' ? "&amp;" : std::string(1, static_cast<unsigned char>(c) < ' ' ? ' ' : c);
+  }
+  return result;
+}
+
+std::string label(const Node& node) {
+  const Call* call = node.as<Call>();
+  const std::string op = op_name(node), &name = node.results[0].name;
+  std::string text = escaped(node.as<Placeholder>() || name == op ? name : call ? op : op + " " + name);
+  const auto add_line = [&](const std::string& line) { text += "\\n" + escaped(line); };
+  if (call) {
+    for (const auto& [key, value] : call->attributes) add_line(key + " = " + to_string(value));
+  }
+  for (const Result& result : node.results) add_line(type_of(result));
+  if (!node.source.empty()) add_line("(" + node.source + ")");
+  return text;
+}
+
+std::string style(const Node& node) {
+  if (node.as<Placeholder>()) return "shape=ellipse";
+  if (node.as<Constant>()) return "shape=note";
+  // In the order of `FusionClass`.
+  constexpr std::string_view colors[] = {"#d9f0d3", "#c2e6dd", "#d6e4f5", "#fde9bd", "#f9c9b6", "#dddddd"};
+  const FusionClass fusion = fusion_class(node);
+  return fmt::format("fillcolor=\"{}\", tooltip=\"{}\"", colors[static_cast<size_t>(fusion)], name_of(fusion));
+}
+
+}  // namespace
+
+std::string to_dot(const Graph& graph) {
+  std::string text =
+      "digraph tenfold {\n"
+      "  node [shape=box, style=\"filled,rounded\", fillcolor=white, fontname=\"Helvetica\", fontsize=11];\n"
+      "  edge [fontname=\"Helvetica\", fontsize=9];\n";
+  std::unordered_map<const Node*, std::string> ids;
+  const auto arrow = [&](const Tensor& from, const std::string& to) {
+    const bool one_of_several = from.node().results.size() > 1;
+    text += fmt::format("  {} -> {}{};\n", ids.at(&from.node()), to,
+                        one_of_several ? fmt::format(" [label=\" {}\"]", from.position()) : "");
+  };
+  for (const Node* node : nodes_between({}, joined(graph.inputs, graph.outputs))) {
+    const std::string& id = ids[node] = fmt::format("n{}", ids.size());
+    text += fmt::format("  {} [label=\"{}\", {}];\n", id, label(*node), style(*node));
+    for (const Tensor& input : node->inputs) {
+      if (input.defined()) arrow(input, id);
+    }
+  }
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    const std::string id = fmt::format("output{}", i);
+    text += fmt::format("  {} [label=\"{}\", shape=ellipse, peripheries=2];\n", id, escaped(graph.output_names[i]));
+    arrow(graph.outputs[i], id);
+  }
+  return text + "}\n";
+}
+
+}  // namespace tenfold
