@@ -14,4 +14,5 @@
 #include "graph/operator.h"
 #include "graph/print.h"
 #include "onnx/import.h"
+#include "ops/ops.h"
 #include "schedule/schedule.h"

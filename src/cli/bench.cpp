@@ -108,7 +108,7 @@ void print_profile(const std::vector<Model::Step>& steps) {
   for (const auto& [name, sources, seconds, flops, bytes] : steps) {
     if (seconds == 0) continue;
     const auto shown = std::span(sources).first(std::min(sources.size(), sources_shown));
-    fmt::print("{:>10} {:>5.1f}% {:>8.1f} {:>7.1f}  {} ({}{})\n", duration(seconds), 100 * seconds / total,
+    fmt::print("{:>10} {:>5.1f}% {:>8.1f} {:>7.1f}  {}: {}{}\n", duration(seconds), 100 * seconds / total,
                1e-9 * static_cast<double>(flops) / seconds, 1e-9 * static_cast<double>(bytes) / seconds, name,
                fmt::join(shown, ", "), shown.size() < sources.size() ? ", ..." : "");
   }

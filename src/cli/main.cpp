@@ -83,7 +83,7 @@ void define(CLI::App& app, Options& options) {
   CLI::App& emit = add_command(app, "emit", "Print a model at some stage of compilation", emit_command, options);
   emit.add_option("--as", options.form, "The form to print")
       ->required()
-      ->check(CLI::IsMember({"graph", "json", "dot", "loops", "llvm", "asm"}));
+      ->check(CLI::IsMember({"graph", "json", "dot", "schedule", "loops", "llvm", "asm"}));
   emit.add_option("-o,--output", options.output, "Write to a file instead")->type_name("FILE");
 
   for (CLI::App* command : {&compile, &run, &bench, &emit}) add_compiler_options(*command, options.compile);
