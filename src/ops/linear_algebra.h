@@ -1,0 +1,18 @@
+// Products of matrices and of tensors. 16-bit floats accumulate in float32.
+#pragma once
+
+#include "graph/tensor.h"
+
+namespace tenfold::ops {
+
+/// The products of the matrices in the last two axes of `a` and `b`, whose other axes are broadcast together. A vector
+/// counts as one row of a or one column of b, and the result lacks that axis. The sums start from `bias`, if it is
+/// given, broadcast to the result.
+Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias = {});
+
+/// Einstein summation, as in NumPy: `equation`, such as "bij,bjk->bik", has a letter for each axis of each of
+/// `operands`, and the letters that the result lacks are summed over. A letter that is repeated in one operand takes
+/// its diagonal, and "..." stands for broadcast axes. Operands are multiplied in pairs, in the cheapest order.
+Tensor einsum(const std::string& equation, const Tensors& operands);
+
+}  // namespace tenfold::ops

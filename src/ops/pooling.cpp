@@ -1,0 +1,80 @@
+#include "ops/pooling.h"
+
+#include "ops/builtin.h"
+#include "ops/checks.h"
+#include "ops/elementwise.h"
+#include "ops/positions.h"
+#include "ops/window.h"
+#include "support/lists.h"
+
+namespace tenfold::ops {
+namespace {
+
+/// `fold` over each window, in the working type. Padding holds its identity.
+Tensor pool(Reduction (*fold)(const Expr&, Exprs), const Tensor& x, const Window& window, bool ceil_mode,
+            std::string name) {
+  require_type({x}, numbers);
+  const Shape positions = window.positions(spatial_shape(x), ceil_mode);
+  const Tensor image = widened(x);
+  const Exprs tap = axes_over(window.size, "k");
+  const Expr identity = fold(constant(image.dtype(), 0), tap).reducer.identity[0];
+  const auto element = [&](const Index& i) {
+    return fold(image.padded(joined(part(i, 0, 2), window.place(tail(i, 2), tap)), identity), tap);
+  };
+  return compute(joined(part(x.shape(), 0, 2), positions), element, std::move(name));
+}
+
+/// How many taps of the window at `position` lie within `input`, or within its padding too.
+Expr taps_inside(const Window& window, const Index& position, const Shape& input, bool with_padding) {
+  const Index start = window.place(position, Index(window.rank(), 0));
+  Expr count = 1;
+  for (int d = 0; d < window.rank(); ++d) {
+    const Expr low = with_padding ? -window.before(d) : 0, high = with_padding ? input[d] + window.after(d) : input[d];
+    const Expr first = maximum(ceil_div(low - start[d], window.dilations[d]), 0);
+    count = count * (minimum(ceil_div(high - start[d], window.dilations[d]), window.size[d]) - first);
+  }
+  return count;
+}
+
+}  // namespace
+
+const auto max_pool_op = define(
+    "max_pool", {"size", "strides", "pads", "dilations", "ceil_mode"},
+    [](const Tensor& x, const Shape& size, const Ints& strides, const Exprs& pads, const Ints& dilations,
+       bool ceil_mode) {
+      return astype(pool(tenfold::max, x, Window(size, strides, pads, dilations), ceil_mode, "max_pool"), x.dtype());
+    });
+Tensor max_pool(const Tensor& x, const Shape& size, const Ints& strides, const Exprs& pads, const Ints& dilations,
+                bool ceil_mode) {
+  return max_pool_op(x, size, strides, pads, dilations, ceil_mode);
+}
+
+const auto sum_pool_op = define(
+    "sum_pool", {"size", "strides", "pads", "dilations", "ceil_mode"},
+    [](const Tensor& x, const Shape& size, const Ints& strides, const Exprs& pads, const Ints& dilations,
+       bool ceil_mode) {
+      return astype(pool(tenfold::sum, x, Window(size, strides, pads, dilations), ceil_mode, "sum_pool"), x.dtype());
+    });
+Tensor sum_pool(const Tensor& x, const Shape& size, const Ints& strides, const Exprs& pads, const Ints& dilations,
+                bool ceil_mode) {
+  return sum_pool_op(x, size, strides, pads, dilations, ceil_mode);
+}
+
+const auto average_pool_op =
+    define("average_pool", {"size", "strides", "pads", "dilations", "ceil_mode", "count_include_pad"},
+           [](const Tensor& x, const Shape& size, const Ints& strides, const Exprs& pads, const Ints& dilations,
+              bool ceil_mode, bool count_include_pad) {
+             require_type({x}, floats);
+             const Window window(size, strides, pads, dilations);
+             const Tensor total = pool(tenfold::sum, x, window, ceil_mode, "sum_pool");
+             const auto taps = [&](const Index& position) {
+               return cast(total.dtype(), taps_inside(window, position, spatial_shape(x), count_include_pad));
+             };
+             return astype(total / compute(spatial_shape(total), taps, "taps"), x.dtype());
+           });
+Tensor average_pool(const Tensor& x, const Shape& size, const Ints& strides, const Exprs& pads, const Ints& dilations,
+                    bool ceil_mode, bool count_include_pad) {
+  return average_pool_op(x, size, strides, pads, dilations, ceil_mode, count_include_pad);
+}
+
+}  // namespace tenfold::ops

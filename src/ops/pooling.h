@@ -1,0 +1,21 @@
+// Reductions over a window that slides along the spatial axes of `x`, [batch, channels, spatial...].
+#pragma once
+
+#include "graph/tensor.h"
+
+namespace tenfold::ops {
+
+/// The greatest element of `x` in each window of `size`. The window moves by `strides` and has its taps `dilations`
+/// apart, both 1 by default. `pads` has the padding before each spatial axis and then that after each. With
+/// `ceil_mode`, the last window may stick out of the padding.
+Tensor max_pool(const Tensor& x, const Shape& size, const Ints& strides = {}, const Exprs& pads = {},
+                const Ints& dilations = {}, bool ceil_mode = false);
+/// The sum of `x` in each of the windows that max_pool has for `size`, `strides`, `pads`, `dilations` and `ceil_mode`.
+Tensor sum_pool(const Tensor& x, const Shape& size, const Ints& strides = {}, const Exprs& pads = {},
+                const Ints& dilations = {}, bool ceil_mode = false);
+/// The mean of `x` in each of the windows that max_pool has for `size`, `strides`, `pads`, `dilations` and `ceil_mode`.
+/// With `count_include_pad`, padding counts as zeros; otherwise it doesn't count.
+Tensor average_pool(const Tensor& x, const Shape& size, const Ints& strides = {}, const Exprs& pads = {},
+                    const Ints& dilations = {}, bool ceil_mode = false, bool count_include_pad = false);
+
+}  // namespace tenfold::ops
