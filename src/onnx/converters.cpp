@@ -1,0 +1,65 @@
+#include "onnx/converters.h"
+
+#include "graph/operator.h"
+#include "onnx/import.h"
+#include "support/visit.h"
+
+namespace tenfold::onnx {
+namespace {
+
+/// By type, and then by first opset.
+using Table = std::map<Text, std::map<int64_t, Converter>>;
+
+const Table& table() {
+  static const Table all = [] {
+    Table rows;
+    for (const auto family :
+         {elementwise_conversions, movement_conversions, reduction_conversions, layer_conversions}) {
+      for (const Conversion& row : family()) rows[row.type][row.since] = row.convert;
+    }
+    return rows;
+  }();
+  return all;
+}
+
+Outputs call_registered(const OperatorRef& op, const NodeProto& node, Use& use) {
+  Attributes attributes;
+  for (const auto& [name_, value] : node.attributes) {
+    const std::string name(name_);
+    const auto refuse = [&] {
+      fail<Unsupported>("attribute '{}' is not a number, text or list of numbers", printable(name));
+    };
+    match(
+        value, [&](const std::monostate&) { refuse(); }, [&](const TensorProto&) { refuse(); },
+        [&]<class T>(const T&) { attributes[name] = use.get<T>(name); });
+  }
+  Tensors inputs;
+  while (inputs.size() < node.inputs.size()) inputs.push_back(use.optional(inputs.size()));
+  return call(op, std::move(inputs), std::move(attributes));
+}
+
+}  // namespace
+
+std::string qualified_type(const NodeProto& node) {
+  return node.domain.empty() ? std::string(node.type) : fmt::format("{}::{}", node.domain, node.type);
+}
+
+Converter find_converter(const NodeProto& node, int64_t opset) {
+  if (!node.domain.empty()) {
+    const OperatorRef op = find_operator(qualified_type(node));
+    if (op == nullptr) return {};
+    return [op, &node](Use& use) { return call_registered(op, node, use); };
+  }
+  const auto versions = table().find(node.type);
+  if (versions == table().end()) return {};
+  const auto later = versions->second.upper_bound(opset);
+  return later == versions->second.begin() ? Converter() : std::prev(later)->second;
+}
+
+}  // namespace tenfold::onnx
+
+std::vector<std::string> tenfold::supported_operators() {
+  std::vector<std::string> types;
+  for (const auto& [type, versions] : onnx::table()) types.emplace_back(type);
+  return types;
+}

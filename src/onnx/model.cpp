@@ -1,0 +1,236 @@
+#include "onnx/model.h"
+
+#include <protozero/pbf_reader.hpp>
+
+namespace tenfold::onnx {
+namespace {
+
+using protozero::pbf_reader;
+using protozero::pbf_wire_type;
+
+/// One field of a message. Reading it as the wrong wire type is an error, where protozero would assert.
+class Field {
+ public:
+  explicit Field(Text message) : reader_(message.data(), message.size()) {}
+
+  /// Moves to the next field, whether or not this one was read.
+  bool next() {
+    if (unread_) reader_.skip();
+    return unread_ = reader_.next();
+  }
+  uint32_t number() const { return reader_.tag(); }
+
+  int64_t integer() { return as(pbf_wire_type::varint).get_int64(); }
+  double real() { return as(pbf_wire_type::fixed32).get_float(); }
+  Text text() {
+    const protozero::data_view view = as(pbf_wire_type::length_delimited).get_view();
+    return {view.data(), view.size()};
+  }
+
+  // A repeated field holds one value, or many that are packed.
+
+  void append_to(Ints& list) {
+    if (!is_packed()) return list.push_back(integer());
+    for (const int64_t value : as(pbf_wire_type::length_delimited).get_packed_int64()) list.push_back(value);
+  }
+  void append_to(std::vector<double>& list) {
+    if (!is_packed()) return list.push_back(real());
+    for (const float value : as(pbf_wire_type::length_delimited).get_packed_float()) list.push_back(value);
+  }
+  /// The bytes of a repeated float or double field.
+  Text fixed_width(pbf_wire_type single) {
+    if (is_packed()) return text();
+    const char* start = reader_.data().data();
+    as(single).skip();
+    return {start, reader_.data().data()};
+  }
+
+ private:
+  bool is_packed() const { return reader_.wire_type() == pbf_wire_type::length_delimited; }
+
+  pbf_reader& as(pbf_wire_type expected) {
+    if (reader_.wire_type() != expected) throw protozero::unknown_pbf_wire_type_exception();
+    unread_ = false;
+    return reader_;
+  }
+
+  pbf_reader reader_;
+  bool unread_ = false;
+};
+
+// The field numbers below are those of onnx.proto.
+
+Text domain_named(Text name) { return name == "ai.onnx" ? "" : name; }
+
+std::pair<Text, Text> read_entry(Text message) {
+  std::pair<Text, Text> entry;
+  for (Field f(message); f.next();) {
+    if (f.number() == 1) entry.first = f.text();
+    if (f.number() == 2) entry.second = f.text();
+  }
+  return entry;
+}
+
+TensorProto read_tensor(Text message) {
+  TensorProto tensor;
+  for (Field f(message); f.next();) {
+    switch (f.number()) {
+      case 1: f.append_to(tensor.dims); break;
+      case 2: tensor.type = f.integer(); break;
+      case 4: tensor.pieces.push_back(f.fixed_width(pbf_wire_type::fixed32)); break;
+      case 5:
+      case 7:
+      case 11: f.append_to(tensor.integers); break;
+      case 8: tensor.name = f.text(); break;
+      case 9: tensor.pieces.push_back(f.text()); break;
+      case 10: tensor.pieces.push_back(f.fixed_width(pbf_wire_type::fixed64)); break;
+      case 13: tensor.external.insert(read_entry(f.text())); break;
+      case 14: tensor.is_external = f.integer() == 1; break;
+    }
+  }
+  return tensor;
+}
+
+std::pair<Text, AttributeProto> read_attribute(Text message) {
+  Text name, text, tensor;
+  int64_t kind = 0, integer = 0;
+  double real = 0;
+  Ints integers;
+  std::vector<double> reals;
+  for (Field f(message); f.next();) {
+    switch (f.number()) {
+      case 1: name = f.text(); break;
+      case 2: real = f.real(); break;
+      case 3: integer = f.integer(); break;
+      case 4: text = f.text(); break;
+      case 5: tensor = f.text(); break;
+      case 7: f.append_to(reals); break;
+      case 8: f.append_to(integers); break;
+      case 20: kind = f.integer(); break;
+    }
+  }
+  switch (kind) {
+    case 1: return {name, real};
+    case 2: return {name, integer};
+    case 3: return {name, std::string(text)};
+    case 4: return {name, read_tensor(tensor)};
+    case 6: return {name, std::move(reals)};
+    case 7: return {name, std::move(integers)};
+    default: return {name, {}};
+  }
+}
+
+NodeProto read_node(Text message) {
+  NodeProto node;
+  for (Field f(message); f.next();) {
+    switch (f.number()) {
+      case 1: node.inputs.push_back(f.text()); break;
+      case 2: node.outputs.push_back(f.text()); break;
+      case 3: node.name = f.text(); break;
+      case 4: node.type = f.text(); break;
+      case 5: node.attributes.insert(read_attribute(f.text())); break;
+      case 7: node.domain = domain_named(f.text()); break;
+    }
+  }
+  return node;
+}
+
+std::vector<DimensionProto> read_shape(Text message) {
+  std::vector<DimensionProto> shape;
+  for (Field dimension(message); dimension.next();) {
+    if (dimension.number() != 1) continue;
+    shape.emplace_back();
+    for (Field f(dimension.text()); f.next();) {
+      if (f.number() == 1) shape.back().size = f.integer();
+      if (f.number() == 2) shape.back().name = f.text();
+    }
+  }
+  return shape;
+}
+
+void read_type(Text message, ValueProto& value) {
+  static const std::map<uint32_t, Text> kinds = {{1, "tensor"},       {4, "sequence"},      {5, "map"},
+                                                 {7, "opaque value"}, {8, "sparse tensor"}, {9, "optional value"}};
+  for (Field kind(message); kind.next();) {
+    if (kinds.contains(kind.number())) value.kind = kinds.at(kind.number());
+    if (kind.number() != 1) continue;
+    for (Field f(kind.text()); f.next();) {
+      if (f.number() == 1) value.type = f.integer();
+      if (f.number() == 2) value.shape = read_shape(f.text());
+    }
+  }
+}
+
+ValueProto read_value(Text message) {
+  ValueProto value;
+  for (Field f(message); f.next();) {
+    if (f.number() == 1) value.name = f.text();
+    if (f.number() == 2) read_type(f.text(), value);
+  }
+  return value;
+}
+
+GraphProto read_graph(Text message) {
+  GraphProto graph;
+  for (Field f(message); f.next();) {
+    switch (f.number()) {
+      case 1: graph.nodes.push_back(read_node(f.text())); break;
+      case 5: graph.initializers.push_back(read_tensor(f.text())); break;
+      case 11: graph.inputs.push_back(read_value(f.text())); break;
+      case 12: graph.outputs.push_back(read_value(f.text())); break;
+      case 15: graph.has_sparse_initializers = true; break;
+    }
+  }
+  return graph;
+}
+
+std::pair<Text, int64_t> read_opset(Text message) {
+  std::pair<Text, int64_t> opset;
+  for (Field f(message); f.next();) {
+    if (f.number() == 1) opset.first = domain_named(f.text());
+    if (f.number() == 2) opset.second = f.integer();
+  }
+  return opset;
+}
+
+}  // namespace
+
+ModelProto read_model(Text data, std::string_view what) {
+  if (data.empty()) fail("{} is empty", what);
+  if (data.starts_with("version https://git-lfs"))
+    fail("{} is a Git LFS pointer, not an ONNX model: run `git lfs pull`", what);
+
+  // Protobuf has no magic number, but writers put the lowest field first, and that is the IR version.
+  const bool starts_like_onnx = data.front() == '\x08';
+  ModelProto model;
+  std::optional<Text> graph;
+  try {
+    for (Field f(data); f.next();) {
+      if (f.number() == 1) model.ir_version = f.integer();
+      if (f.number() == 7) graph = f.text();
+      if (f.number() == 8) model.opsets.insert(read_opset(f.text()));
+    }
+  } catch (const protozero::end_of_buffer_exception&) {
+    if (starts_like_onnx) fail("{} is truncated: it ends within a field, after {} bytes", what, data.size());
+    fail("{} is not an ONNX model", what);
+  } catch (const protozero::exception&) {
+    fail("{} is not an ONNX model", what);
+  }
+  if (!graph && !starts_like_onnx) fail("{} is not an ONNX model", what);
+  if (!graph || model.opsets.empty())
+    fail("{} is truncated or incomplete: it has no {}", what, graph ? "opset" : "graph");
+
+  try {
+    model.graph = read_graph(*graph);
+  } catch (const protozero::exception&) {
+    fail("{} is damaged: its graph is not valid protobuf", what);
+  }
+  return model;
+}
+
+std::string printable(Text name) {
+  const std::string quoted = fmt::format("{:?}", name);
+  return quoted.substr(1, quoted.size() - 2);
+}
+
+}  // namespace tenfold::onnx

@@ -1,0 +1,68 @@
+// The parts of ONNX's protobuf messages that the importer needs. Text and tensor data are views into the file.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "graph/attributes.h"
+
+namespace tenfold::onnx {
+
+using Text = std::string_view;
+
+struct TensorProto {
+  Text name;
+  int64_t type = 0;
+  Ints dims;
+  std::vector<Text> pieces;  ///< Runs of little-endian elements.
+  Ints integers;             ///< Elements that were stored as varints; for 16-bit floats, their bits.
+  bool is_external = false;
+  std::map<Text, Text> external;
+};
+
+/// Holds nothing for a kind that no supported operator takes.
+using AttributeProto =
+    std::variant<std::monostate, int64_t, double, std::string, Ints, std::vector<double>, TensorProto>;
+
+struct NodeProto {
+  Text name, type;
+  Text domain;  ///< Empty for the default one.
+  std::vector<Text> inputs, outputs;
+  std::map<Text, AttributeProto> attributes;
+};
+
+struct DimensionProto {
+  int64_t size = -1;
+  Text name;
+};
+
+struct ValueProto {
+  Text name;
+  Text kind = "value without a type";  ///< "tensor", "sequence", ...
+  int64_t type = 0;
+  std::optional<std::vector<DimensionProto>> shape;
+};
+
+struct GraphProto {
+  std::vector<NodeProto> nodes;
+  std::vector<TensorProto> initializers;
+  std::vector<ValueProto> inputs, outputs;
+  bool has_sparse_initializers = false;
+};
+
+struct ModelProto {
+  int64_t ir_version = 0;
+  std::map<Text, int64_t> opsets;  ///< By domain.
+  GraphProto graph;
+};
+
+/// `what` names the data in the message for one that is empty, truncated or not ONNX.
+ModelProto read_model(Text data, std::string_view what);
+
+/// A name from a model, fit for a message of one line.
+std::string printable(Text name);
+
+}  // namespace tenfold::onnx

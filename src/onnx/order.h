@@ -1,0 +1,15 @@
+// Putting a graph's nodes in an order in which they can be converted.
+#pragma once
+
+#include "onnx/model.h"
+
+namespace tenfold::onnx {
+
+/// The nodes that the values `wanted` need, each after those whose outputs it reads. Refuses a cycle, and a value that
+/// two nodes define.
+std::vector<const NodeProto*> needed_nodes(const GraphProto& graph, const std::vector<std::string>& wanted);
+
+/// "node 'name' (Type)". A node without a name goes by that of its first output.
+std::string describe(const NodeProto& node);
+
+}  // namespace tenfold::onnx
