@@ -1,0 +1,21 @@
+#include "optimize/optimize.h"
+
+#include "optimize/passes.h"
+
+namespace tenfold {
+namespace {
+
+constexpr Graph (*passes[])(const Graph&) = {
+    fold_small_tensors,  //
+    multiply_out_powers, fold_pads, narrow_indices, merge_equal_nodes, fold_into_weights,
+};
+
+}  // namespace
+
+Graph optimize(const Graph& graph) {
+  Graph result = graph;
+  for (const auto pass : passes) result = pass(result);
+  return result;
+}
+
+}  // namespace tenfold

@@ -1,0 +1,123 @@
+// Folding the scales and shifts that follow a linear layer into its weights and bias.
+#include <unordered_map>
+
+#include "expr/walk.h"
+#include "graph/contents.h"
+#include "ops/elementwise.h"
+#include "ops/positions.h"
+#include "ops/shape.h"
+#include "ops/transcendental.h"
+#include "optimize/passes.h"
+#include "support/lists.h"
+
+namespace tenfold {
+namespace {
+
+/// A convolution or matrix product, whose inputs are data, weight and bias.
+struct Layer {
+  const Node& node;
+  int channel_axis;  ///< Of the result.
+  int weight_axis;   ///< Along which the weight has its output channels.
+
+  const Tensor& weight() const { return node.inputs[1]; }
+  const Tensor& bias() const { return node.inputs[2]; }
+  const Expr& channels() const { return weight().dim(weight_axis); }
+
+  Tensor with(const Tensor& new_weight, const Tensor& new_bias) const {
+    return rebuild(node, {node.inputs[0], new_weight, new_bias})[0];
+  }
+};
+
+std::optional<Layer> as_layer(const Tensor& result) {
+  const Node& node = result.node();
+  // Folding rounds the weights once more, which 16-bit floats can't afford.
+  if (!is_float(result.dtype()) || is_half(result.dtype())) return std::nullopt;
+  if (use_of(node, "conv")) return Layer{node, 1, 0};
+  if (use_of(node, "matmul") && node.inputs[1].rank() == 2) return Layer{node, result.rank() - 1, 1};
+  return std::nullopt;
+}
+
+/// `operand`, which is broadcast with the layer's result, as a vector of channels. Undefined if it varies along another
+/// axis, or would make the result larger.
+Tensor per_channel(const Layer& layer, const Tensor& operand) {
+  const int first = layer.node.output().rank() - operand.rank();
+  if (first < 0) return {};
+  for (int d = 0; d < operand.rank(); ++d) {
+    if (!operand.dim(d).is(1) && (first + d != layer.channel_axis || operand.dim(d) != layer.channels())) return {};
+  }
+  return ops::broadcast_to(ops::reshape(operand, {operand.size()}), {layer.channels()});
+}
+
+Tensor scaled(const Layer& layer, const Tensor& gain) {
+  const Shape along_outputs = ops::replaced(Shape(layer.weight().rank(), 1), layer.weight_axis, layer.channels());
+  return layer.with(layer.weight() * ops::reshape(gain, along_outputs),
+                    layer.bias().defined() ? layer.bias() * gain : Tensor());
+}
+
+Tensor shifted(const Layer& layer, const Tensor& offset) {
+  return layer.with(layer.weight(), layer.bias().defined() ? layer.bias() + offset : offset);
+}
+
+Tensor fold_batch_norm(const Layer& layer, const Call& norm, const Tensors& inputs) {
+  const Tensor& x = inputs[0];
+  if (normalize_axis(norm.attributes.get<int64_t>("axis"), x.rank()) != layer.channel_axis) return {};
+  const Tensors typed = mapped(inputs, [&](const Tensor& t) { return ops::astype(t, x.dtype()); });
+  const Tensor &scale = typed[1], &bias = typed[2], &mean = typed[3], &variance = typed[4], &epsilon = typed[5];
+  const Tensor centered = shifted(layer, -mean);
+  const Tensor normalized = scaled(*as_layer(centered), scale / ops::sqrt(variance + epsilon));
+  return shifted(*as_layer(normalized), bias);
+}
+
+/// `reader`, whose input at `position` is the layer's result and whose others are constant, as a part of the layer.
+Tensor fold(const Layer& layer, const Node& reader, const Tensors& inputs, size_t position) {
+  if (const Call* norm = use_of(reader, "batch_norm"))
+    return position == 0 ? fold_batch_norm(layer, *norm, inputs) : Tensor();
+  const Tensor operand =
+      inputs.size() == 2 && inputs[1 - position].defined() ? per_channel(layer, inputs[1 - position]) : Tensor();
+  if (!operand.defined()) return {};
+  if (use_of(reader, "add")) return shifted(layer, operand);
+  if (use_of(reader, "multiply")) return scaled(layer, operand);
+  if (use_of(reader, "subtract") && position == 0) return shifted(layer, -operand);
+  if (use_of(reader, "divide") && position == 0) return scaled(layer, ops::reciprocal(operand));
+  return {};
+}
+
+/// Knows which tensors depend on neither inputs nor dimensions.
+class Constness {
+ public:
+  /// A tensor that is left out counts as constant.
+  bool operator()(const Tensor& tensor) {
+    if (!tensor.defined()) return true;
+    if (const auto known = known_.find(tensor); known != known_.end()) return known->second;
+    const Node& node = tensor.node();
+    const bool fixed_call = node.as<Call>() && find_all(expressions_of(node.kind), Op::Var).empty();
+    return known_[tensor] = node.as<Constant>() || (fixed_call && std::ranges::all_of(node.inputs, std::ref(*this)));
+  }
+
+ private:
+  std::unordered_map<Tensor, bool> known_;
+};
+
+}  // namespace
+
+Graph fold_into_weights(const Graph& graph) {
+  std::unordered_map<Tensor, int> readers;
+  Constness is_constant;
+  for (const Tensor& output : graph.outputs) ++readers[output];
+  for (const Node* node : graph.nodes()) {
+    for (const Tensor& input : node->inputs) ++readers[input];
+  }
+
+  return transform(graph, [&](const Node& node, const Tensors& inputs) -> Tensors {
+    if (!node.as<Call>()) return {};
+    // Asking about every input, in order, keeps the recursion of `is_constant` shallow.
+    const Tensors varying = filtered(inputs, [&](const Tensor& input) { return !is_constant(input); });
+    const std::optional<Layer> layer = varying.size() == 1 ? as_layer(varying[0]) : std::nullopt;
+    if (!layer || !is_constant(layer->weight()) || !is_constant(layer->bias())) return {};
+    const size_t at = position(inputs, varying[0]);
+    const Tensor folded = readers[node.inputs[at]] == 1 ? fold(*layer, node, inputs, at) : Tensor();
+    return folded.defined() ? Tensors{folded} : Tensors();
+  });
+}
+
+}  // namespace tenfold
