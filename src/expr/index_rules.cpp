@@ -120,6 +120,15 @@ Expr less(const Expr& a, const Expr& b) {
   if (is_nonnegative(-difference - 1)) return boolean(true);
   if (is_nonnegative(difference)) return boolean(false);
 
+  // Terms that can't carry into the others, such as the lanes of an aligned vector, don't matter.
+  if (const int64_t bound = difference.constant(); bound != 0) {
+    for (const int64_t sign : {1, -1}) {
+      const Polynomial p = sign > 0 ? difference : -difference - 1;  // Negative exactly when `difference` is not.
+      const auto common = find_common_unit(p, std::max<int64_t>(std::abs(p.constant()), 1));
+      if (common && !common->small.is_constant()) return sign > 0 ? common->units.expr() < 0 : common->units.expr() >= 0;
+    }
+  }
+
   // g * p + c < 0 exactly when p + floor(c / g) < 0.
   int64_t common = 0;
   for (const Term& term : difference.terms())

@@ -66,7 +66,8 @@ Bounds exact_bounds(const ExprNode& node) {
     case Op::Mod:
     case Op::Clamp:
       if (node.op == Op::Mod && arg(1).low < 0) return any;
-      return {0, std::max<int64_t>(0, (arg(1) + Bounds{-1, -1}).high)};
+      // An index from data never folds to a constant, so that its reader still depends on the stage that checks it.
+      return {0, std::max<int64_t>(node.op == Op::Clamp && node.has_load ? 1 : 0, (arg(1) + Bounds{-1, -1}).high)};
     case Op::Min: return {std::min(arg(0).low, arg(1).low), std::min(arg(0).high, arg(1).high)};
     case Op::Max: return {std::max(arg(0).low, arg(1).low), std::max(arg(0).high, arg(1).high)};
     case Op::Select: return {std::min(arg(1).low, arg(2).low), std::max(arg(1).high, arg(2).high)};

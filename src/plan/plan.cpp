@@ -1,4 +1,21 @@
 #include "plan/plan.h"
+
+#include "plan/steps.h"
+#include "support/lists.h"
+
 namespace tenfold {
-void plan(Schedule&, const Target&) {}
+
+std::vector<Stage*> Planner::free_stages() const {
+  return filtered(schedule.stages(), [](const Stage* stage) { return !stage->pinned; });
+}
+
+void plan(Schedule& schedule, const Target& target) {
+  Planner planner{schedule, target};
+  for (const auto step :
+       {inline_stages, factor_reductions, simplify_operands, choose_layouts, form_groups, arrange_loops}) {
+    step(planner);
+    schedule.prune();
+  }
+}
+
 }  // namespace tenfold

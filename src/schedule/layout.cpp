@@ -19,12 +19,10 @@ Layout Layout::permuted(const std::vector<int>& order) {
   return {mapped(order, [](int axis) { return Dimension{axis}; }), std::vector<Margin>(order.size())};
 }
 
-Layout Layout::panels(int axis, int64_t width, const std::vector<int>& order) {
-  Layout layout = permuted(order);
-  layout.dimensions.insert(layout.dimensions.begin(), {.axis = axis, .divisor = width});
-  layout.dimensions.push_back({.axis = axis, .size = width});
-  layout.margins.emplace_back();
-  return layout;
+Layout& Layout::cut_into_panels(int64_t width, int place) {
+  dimensions.back().size = width;
+  dimensions.insert(dimensions.begin() + place, {.axis = dimensions.back().axis, .divisor = width});
+  return *this;
 }
 
 void Layout::validate(int rank) const {
@@ -53,6 +51,10 @@ Index Layout::physical_index(const Index& index) const {
     const Expr coordinate = index[d.axis] / d.divisor;
     return d.size > 0 ? coordinate % d.size : coordinate;
   });
+}
+
+Expr Layout::offset(const Index& index, const Shape& shape) const {
+  return flatten_index(physical_index(index), physical_shape(with_margins(shape)));
 }
 
 Shape Layout::with_margins(const Shape& shape) const {

@@ -28,8 +28,9 @@ struct Layout {
   static Layout row_major(int rank);
   /// The axes in this order, outermost first.
   static Layout permuted(const std::vector<int>& order);
-  /// `axis` cut into panels of `width`: the panels outermost, then the axes in `order`, then the place in the panel.
-  static Layout panels(int axis, int64_t width, const std::vector<int>& order);
+
+  /// Cuts the innermost axis into panels of `width`, and puts the panel's number at `place` among the dimensions.
+  Layout& cut_into_panels(int64_t width, int place);
 
   /// Refuses a layout that would give two elements one place.
   void validate(int rank) const;
@@ -38,6 +39,8 @@ struct Layout {
   Shape physical_shape(const Shape& extents) const;
   /// `index` counts from the buffer's first element.
   Index physical_index(const Index& index) const;
+  /// The place of an element in a buffer that holds all of a tensor of `shape`, up to a constant.
+  Expr offset(const Index& index, const Shape& shape) const;
   /// `shape` with the margins.
   Shape with_margins(const Shape& shape) const;
   /// The logical axes from outermost to innermost, each where its finest part lies.

@@ -23,10 +23,6 @@ std::vector<Loop> loops_of(const Stage& stage) {
                 mapped(stage.reduce_axes(), [](const Expr& a) { return Loop{.axis = a, .reduces = true}; }));
 }
 
-bool may_fail(const Stage& stage) {
-  return std::ranges::any_of(stage.expressions(), [](const Expr& e) { return e->has_check; });
-}
-
 }  // namespace
 
 Schedule::Schedule(Graph graph) : graph_(std::move(graph)) {
@@ -175,7 +171,7 @@ const Compute& Schedule::formula_of(const Stage& stage, std::string_view action)
 }
 
 void Schedule::remove_if_unread(Stage& stage) {
-  const bool has_effect = stage.is_output || std::holds_alternative<Measure>(stage.definition) || may_fail(stage);
+  const bool has_effect = stage.is_output || std::holds_alternative<Measure>(stage.definition) || stage.may_fail();
   if (has_effect || !stage.epilogues.empty() || !readers(stage).empty()) return;
   for (const Tensor& input : stage.inputs) std::erase(readers_[&input.node()], &stage);
   if (stage.host != nullptr) std::erase(stage.host->epilogues, &stage);
@@ -193,7 +189,7 @@ void Schedule::prune() {
 void Schedule::inline_into(Stage& stage, Stage& reader) {
   const Compute& formula = formula_of(stage, "inline");
   if (formula.reducer) fail("cannot inline '{}': it is a reduction; compute it at a loop of its reader", stage.name);
-  if (may_fail(stage)) fail("cannot inline '{}': it checks its data, and so must run before its readers", stage.name);
+  if (stage.may_fail()) fail("cannot inline '{}': it checks its data, and so must run before its readers", stage.name);
   if (!stage.is_root() || !stage.epilogues.empty() || reader.host != nullptr) {
     fail("cannot inline '{}' into '{}' once one of them is placed in another's loops; inline first", stage.name,
          reader.name);

@@ -43,6 +43,10 @@ Exprs Stage::expressions() const {
       [](const Extern& e) { return expressions_in(e.body); }, [&](const Measure&) { return Exprs{inputs[0]()}; });
 }
 
+bool Stage::may_fail() const {
+  return std::ranges::any_of(expressions(), [](const Expr& e) { return e->has_check; });
+}
+
 Exprs Stage::loads() const { return find_all(expressions(), Op::Load); }
 
 Exprs Stage::loads_of(const Stage& producer) const {

@@ -24,6 +24,8 @@ class Stage : public LoopNest {
   LoopNest& specialize(const Expr& condition);
   Stage& store_as(Layout new_layout);
 
+  /// Whether it holds a check of its data, and so must run even if nothing reads it.
+  bool may_fail() const;
   /// Null unless it is a compute.
   const Compute* formula() const { return std::get_if<Compute>(&definition); }
   bool reduces() const { return formula() != nullptr && formula()->reducer.has_value(); }

@@ -1,0 +1,259 @@
+// Fusion by tiles. Starting from a kernel, it takes in producers for as long as the model finds a tile with which the
+// traffic saved outweighs the work repeated. Softmax, layer norm, attention and the bands of a convolution block are
+// all found this way.
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <unordered_set>
+
+#include "expr/index.h"
+#include "expr/walk.h"
+#include "plan/access.h"
+#include "plan/tile.h"
+#include "plan/vector_axis.h"
+#include "support/lists.h"
+
+namespace tenfold {
+namespace {
+
+// Cycles, as in tile.h.
+constexpr double launch_cycles = 1500;
+constexpr double per_byte_in_l2 = 1.0 / 48;
+constexpr double per_byte_beyond_l2 = 1.0 / 10;
+constexpr size_t most_members = 16;
+
+/// A member's axis that follows one of the anchor's: a block of b indices needs `scale * (b - 1) + width` of it.
+struct Tie {
+  Expr axis;
+  int64_t scale = 1, width = 1;
+};
+
+struct Member {
+  Stage* stage;
+  std::vector<std::optional<Tie>> ties;  ///< For each of its axes.
+};
+
+struct Tiling {
+  size_t last = 0;  ///< Among the shared axes.
+  int64_t block = 1;
+  double cycles = INFINITY;
+};
+
+class GroupBuilder {
+ public:
+  GroupBuilder(Planner& planner, Stage& anchor)
+      : planner_(planner), schedule_(planner.schedule), target_(planner.target), anchor_(anchor) {
+    const Vectorization& form = planner.vectorization.at(&anchor);
+    const Exprs unrolled = selected_axes(anchor);
+    group_.shared = filtered(memory_order(planner, anchor, form), [&](const Expr& a) {
+      return !a.extent().is(1) && !contains(unrolled, a) && !contains(form.run, a);
+    });
+    group_.members = {{&anchor, mapped(anchor.axes(), [](const Expr& a) { return std::optional(Tie{a}); })}};
+    group_.points[&anchor] = anchor.axes();
+    for (const Stage* epilogue : anchor.epilogues) group_.points[epilogue] = epilogue->index_in_host;
+    best_.cycles = alone(anchor);
+  }
+
+  std::optional<Group> build(const std::function<bool(const Stage&)>& is_taken) {
+    const auto later = [](const Stage* a, const Stage* b) { return a->order > b->order; };
+    std::set<Stage*, decltype(later)> candidates;
+    const auto add_producers = [&](const Stage& member) {
+      for (const Stage* part : unit_of(member)) {
+        for (Stage* source : schedule_.producers(*part)) {
+          if (&source->loop_owner() != &member) candidates.insert(&source->loop_owner());
+        }
+      }
+    };
+    add_producers(anchor_);
+    while (!candidates.empty() && group_.members.size() < most_members) {
+      Stage& stage = *candidates.extract(candidates.begin()).value();
+      const std::optional<State> larger = is_taken(stage) ? std::nullopt : with_member(stage);
+      const Tiling tiling = larger ? best_tiling(*larger) : Tiling();
+      if (tiling.cycles >= best_.cycles + alone(stage) + traffic(stage)) continue;
+      std::tie(group_, best_) = std::pair(larger.value_or(State()), tiling);
+      add_producers(stage);
+    }
+    if (group_.members.size() == 1) return std::nullopt;
+
+    Group group{{group_.shared.begin(), group_.shared.begin() + best_.last + 1}, best_.block};
+    for (const Member& member : group_.members)
+      group.members.emplace_back(member.stage, extents_in_tile(group_, member, best_));
+    return group;
+  }
+
+ private:
+  struct State {
+    std::vector<Member> members;  ///< The anchor first. Epilogues count as parts of their hosts.
+    Exprs shared;                 ///< The anchor's axes that every member follows, outermost first.
+    std::unordered_map<const Stage*, Index>
+        points;  ///< The axes of each stage, in terms of the anchor's and of new ones.
+  };
+
+  /// The stage and its epilogues, latest first.
+  static std::vector<const Stage*> unit_of(const Stage& stage) {
+    std::vector<const Stage*> unit(stage.epilogues.rbegin(), stage.epilogues.rend());
+    unit.push_back(&stage);
+    return unit;
+  }
+
+  std::optional<State> with_member(Stage& stage) const {
+    if (stage.formula() == nullptr || stage.folded || stage.pinned || stage.may_fail() || is_ragged(stage))
+      return std::nullopt;
+    State state = group_;
+    std::vector<std::optional<Tie>> ties;
+    for (const Stage* part : unit_of(stage)) {
+      std::vector<Index> reads;
+      for (const Stage* reader : schedule_.readers(*part)) {
+        if (!state.points.contains(reader)) return std::nullopt;
+        Rewriter at(pair_up(reader->axes(), state.points[reader]));
+        for (const Expr& element : reader->loads_of(*part)) reads.push_back(at(element->args));
+      }
+      if (part->is_output || part->is_updated || reads.empty()) return std::nullopt;
+
+      ties.clear();
+      Index& point = state.points[part];
+      for (size_t d = 0; d < part->shape().size(); ++d) {
+        const auto [tie, index] = find_tie(mapped(reads, [&](const Index& read) { return read[d]; }), state.shared);
+        ties.push_back(tie);
+        point.push_back(tie ? index : axis(part->shape()[d]));
+      }
+      std::erase_if(state.shared, [&](const Expr& a) {
+        return std::ranges::none_of(ties, [&](const auto& t) { return t && t->axis == a; });
+      });
+    }
+    // The vector axes of a member stay whole.
+    const Vectorization& form = planner_.vectorization.at(&stage);
+    for (size_t d = 0; d < ties.size(); ++d) {
+      if (ties[d] && !form.reduces && contains(form.run, stage.axes()[d]) && form.run.size() == 1 &&
+          !is_reduced_result(stage)) {
+        std::erase(state.shared, ties[d]->axis);
+      }
+    }
+    state.members.push_back({&stage, ties});
+    return state.shared.empty() ? std::nullopt : std::optional(state);
+  }
+
+  /// A map on the results of row reductions is so small that part of a vector will do.
+  bool is_reduced_result(const Stage& stage) const {
+    return stage.is_map() && typical_count(stage.shape()) * 16 < typical_points(anchor_);
+  }
+
+  /// The shared axis that all of these indices follow, and an index that covers them all.
+  std::pair<std::optional<Tie>, Expr> find_tie(const Exprs& indices, const Exprs& shared) const {
+    const auto follows = std::ranges::find_if(shared, [&](const Expr& a) { return uses(indices[0], a); });
+    if (follows == shared.end()) return {};
+    int64_t scale = 0, low = INT64_MAX, high = INT64_MIN;
+    for (const Expr& index : indices) {
+      const auto line = linear_in(index, *follows);
+      if (!line || line->stride->low < 1 || !line->stride.as_int() || uses_any(line->offset, shared)) return {};
+      if (std::exchange(scale, line->stride->integer) != 0 && scale != line->stride->integer) return {};
+      std::tie(low, high) = std::pair(std::min(low, line->offset->low), std::max(high, line->offset->high));
+    }
+    constexpr int64_t widest = 1 << 20;
+    if (low < -widest || high > widest) return {};
+    return {Tie{*follows, scale, high - low + 1}, *follows * scale + low + axis(high - low + 1)};
+  }
+
+  static Ints extents_in_tile(const State& state, const Member& member, const Tiling& tiling) {
+    Ints extents = typical_extents(*member.stage);
+    for (size_t d = 0; d < extents.size(); ++d) {
+      const std::optional<Tie>& tie = member.ties[d];
+      const int place = tie ? position(state.shared, tie->axis) : -1;
+      if (!tie || place < 0 || place > static_cast<int>(tiling.last)) continue;
+      const int64_t block = place == static_cast<int>(tiling.last) ? tiling.block : 1;
+      extents[d] = std::min(extents[d], tie->scale * (block - 1) + tie->width);
+    }
+    return extents;
+  }
+
+  /// The bytes of the vectors that all rows of a register tile share: the weights, as a rule.
+  static double shared_bytes(const Stage& stage, const Vectorization& form, const Ints& extents) {
+    if (!form.shares) return 0;
+    const Exprs axes =
+        joined(filtered(stage.axes(), [&](const Expr& a) { return !contains(form.rows, a); }), stage.reduce_axes());
+    return extent_along(stage, extents, axes) * size_of(stage.outputs[0].dtype());
+  }
+
+  double alone(const Stage& stage) const {
+    if (!planner_.vectorization.contains(&stage) || stage.formula() == nullptr) return 0;
+    const Vectorization& form = planner_.vectorization.at(&stage);
+    const Ints extents = typical_extents(stage);
+    return cycles_for(stage, form, extents, target_) + shared_bytes(stage, form, extents) * per_byte_beyond_l2 +
+           launch_cycles * target_.cores;
+  }
+
+  /// Of writing the stage's result whole, and reading it back.
+  double traffic(const Stage& stage) const {
+    const bool stays_in_l2 = typical_bytes(stage) / target_.cores <= static_cast<double>(target_.l2_bytes) / 3;
+    return 2 * typical_bytes(stage) * (stays_in_l2 ? per_byte_in_l2 : per_byte_beyond_l2);
+  }
+
+  double cycles_with(const State& state, const Tiling& tiling) const {
+    const double length = typical_count({state.shared[tiling.last].extent()});
+    const double outer = typical_count(extents_of({state.shared.begin(), state.shared.begin() + tiling.last}));
+    const double tiles = outer * std::ceil(length / static_cast<double>(tiling.block));
+
+    double compute = 0, scratch = 0, weights = 0, all_weights = 0;
+    for (const Member& member : state.members) {
+      const Stage& stage = *member.stage;
+      const Vectorization& form = planner_.vectorization.at(&stage);
+      const Ints extents = extents_in_tile(state, member, tiling);
+      compute += cycles_for(stage, form, extents, target_) + 10;
+      weights += shared_bytes(stage, form, extents);
+      all_weights += shared_bytes(stage, form, typical_extents(stage));
+      if (&stage != &anchor_) scratch += extent_along(stage, extents, stage.axes()) * size_of(stage.outputs[0].dtype());
+    }
+    const auto l1 = static_cast<double>(target_.l1_bytes), l2 = static_cast<double>(target_.l2_bytes);
+    const double spill = scratch <= l1 / 2 ? 0 : scratch <= l2 * 0.6 ? per_byte_in_l2 / 2 : per_byte_beyond_l2;
+    // Each core reads the weights of its tiles: once if they stay in its L2, and else for every tile.
+    const double readings = weights + scratch > l2 * 0.8
+                                ? tiles * weights
+                                : std::max(all_weights, std::min<double>(tiles, target_.cores) * weights);
+
+    // The last tile along the axis is short, but the core that has it then waits.
+    const double rounds = std::ceil(tiles / target_.cores) * target_.cores;
+    const double filled = outer * length / static_cast<double>(tiling.block);
+    const double paid = tiles >= 8 * target_.cores ? filled + 0.25 * (tiles - filled) + target_.cores / 2.0 : rounds;
+    return paid * (compute + 2 * scratch * spill) + readings * per_byte_beyond_l2 + launch_cycles * target_.cores;
+  }
+
+  Tiling best_tiling(const State& state) const {
+    Tiling best;
+    for (size_t last = 0; last < state.shared.size(); ++last) {
+      const int64_t length = std::max<int64_t>(estimate(state.shared[last].extent()), 1);
+      std::set<int64_t> blocks = {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128};
+      for (const int64_t parts : {1, 2, 3, 4, 6, 8, 12, 14, 16}) blocks.insert((length + parts - 1) / parts);
+      for (const int64_t block : blocks) {
+        if (block > length) break;
+        const double cycles = cycles_with(state, {last, block});
+        if (cycles < best.cycles) best = {last, block, cycles};
+      }
+    }
+    return best;
+  }
+
+  Planner& planner_;
+  const Schedule& schedule_;
+  const Target& target_;
+  Stage& anchor_;
+  State group_;
+  Tiling best_;
+};
+
+}  // namespace
+
+void form_groups(Planner& planner) {
+  std::unordered_set<const Stage*> taken;
+  const std::vector<Stage*> stages = planner.free_stages();
+  std::for_each(stages.rbegin(), stages.rend(), [&](Stage* anchor) {
+    if (anchor->formula() == nullptr || !anchor->is_root() || anchor->folded || taken.contains(anchor) ||
+        is_ragged(*anchor))
+      return;
+    const auto group = GroupBuilder(planner, *anchor).build([&](const Stage& stage) { return taken.contains(&stage); });
+    if (!group) return;
+    for (const auto& [member, extents] : group->members) taken.insert(member);
+    planner.groups[anchor] = *group;
+  });
+}
+
+}  // namespace tenfold

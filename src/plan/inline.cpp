@@ -1,0 +1,123 @@
+// Decides which stages get no buffer at all, and which get theirs at compile time.
+#include <algorithm>
+
+#include "expr/index.h"
+#include "expr/walk.h"
+#include "plan/access.h"
+#include "plan/steps.h"
+#include "support/lists.h"
+
+namespace tenfold {
+namespace {
+
+/// Bounds the size of a formula, and with it the time that planning and compiling take for each node.
+constexpr size_t largest_formula = 400;
+
+bool can_inline(const Stage& stage) {
+  return stage.is_map() && !stage.is_output && !stage.is_updated && !stage.may_fail();
+}
+
+bool fits_into(const Stage& stage, const Stage& reader) {
+  const size_t added = subexpressions(stage.expressions()).size() * reader.loads_of(stage).size();
+  const auto in_extent = [&](const Expr& extent) { return uses_any(extent, reader.loads_of(stage)); };
+  return !reader.pinned && (reader.formula() != nullptr || std::holds_alternative<Scatter>(reader.definition)) &&
+         std::ranges::none_of(extents_of(reader.reduce_axes()), in_extent) &&
+         added + subexpressions(reader.expressions()).size() <= largest_formula;
+}
+
+/// It only moves elements or pads them, or needs no memory at all.
+bool is_index_map(const Stage& stage) {
+  const Exprs& values = stage.formula()->values;
+  return values.size() == 1 &&
+         (plain_load(values[0]) || values[0].op() == Op::Const || (values[0]->is_index && !values[0]->has_load));
+}
+
+/// Whether the loads of `stage` in a reduction are as cheap with its index map in their place.
+bool stays_plain(const Stage& stage, const Stage& reader) {
+  const auto inlined = [&](const Expr& element) {
+    return substitute(stage.formula()->values[0], pair_up(stage.axes(), element->args));
+  };
+  const Exprs reads = reader.loads_of(stage);
+  for (const Expr& part : subexpressions(reader.expressions())) {
+    const auto padded = as_padded_read(part);
+    if (!padded || !contains(reads, padded->element) || reuse(reader, stage) <= 1) continue;
+    if (!as_padded_read(select(part.arg(0), inlined(padded->element), padded->fill))) return false;
+  }
+  if (!contraction_factors(reader)) return true;
+  const auto bends = [&](const Expr& e) {
+    const Exprs parts = subexpressions(e->args);
+    return std::ranges::any_of(parts, [&](const Expr& part) {
+      return part.op() != Op::Add && part.op() != Op::Mul && part.op() != Op::Var &&
+             uses_any(part, reader.reduce_axes());
+    });
+  };
+  return std::ranges::all_of(reads, [&](const Expr& element) {
+    const auto result = plain_load(inlined(element));
+    return !result || bends(element) || !bends(*result);
+  });
+}
+
+/// A map that ignores some of its axes is a smaller one, broadcast.
+void shrink(Schedule& schedule, Stage& stage) {
+  const Exprs values = stage.formula()->values;
+  const auto is_needed = [&](const Expr& a) {
+    return uses(values[0], a) || (values[0]->has_check && a.extent()->low < 1);
+  };
+  const auto repeats = [&](const Expr& a) { return !is_needed(a) && !a.extent().is(1); };
+  if (values.size() == 1 && !is_index_map(stage) && std::ranges::any_of(stage.axes(), repeats)) {
+    schedule.cache_read(stage, values[0], filtered(stage.axes(), is_needed));
+  }
+}
+
+/// A constant that is far larger than what it is made from is cheaper to compute than to store and to read.
+bool is_foldable(const Schedule& schedule, const Stage& stage) {
+  constexpr double always_small = 1 << 18, most_growth = 8;
+  if (stage.formula() == nullptr || stage.is_output || stage.is_updated) return false;
+  const auto is_known = [&](const Expr& e) { return reads_only_constants(schedule, e); };
+  if (!std::ranges::all_of(joined(stage.expressions(), joined(stage.axes(), stage.reduce_axes())), is_known))
+    return false;
+  double source_size = 0;
+  for (const Tensor& input : stage.inputs) source_size += typical_count(input.shape());
+  return typical_count(stage.shape()) <= std::max(always_small, most_growth * source_size);
+}
+
+bool is_worth_inlining(const Schedule& schedule, const Stage& stage) {
+  double evaluations = 0;
+  for (const Stage* reader : schedule.readers(stage)) {
+    if (!fits_into(stage, *reader) || stage.folded != reader->folded) return false;
+    if (reuse(*reader, stage) > 1 && (reader->reduces() || !stays_plain(stage, *reader))) return false;
+    if (contraction_factors(*reader) && !stays_plain(stage, *reader)) return false;
+    evaluations += reuse(*reader, stage);
+  }
+  // Repeating a step or two on one large input costs less than storing the result and loading it again.
+  const auto is_large = [&](const Expr& element) {
+    return typical_count(element->array->shape) >= typical_count(stage.shape());
+  };
+  const bool is_cheap =
+      instruction_count(stage.formula()->values) <= 2 && std::ranges::count_if(stage.loads(), is_large) <= 1;
+  return evaluations <= (is_cheap ? 4 : 1);
+}
+
+}  // namespace
+
+void inline_stages(Planner& planner) {
+  Schedule& schedule = planner.schedule;
+  // Index maps go forward, so that a chain of them collapses before any reader judges it.
+  for (Stage* stage : planner.free_stages()) {
+    if (stage->is_map()) shrink(schedule, *stage);
+    if (!can_inline(*stage) || !is_index_map(*stage)) continue;
+    for (Stage* reader : schedule.readers(*stage)) {
+      if (fits_into(*stage, *reader) && stays_plain(*stage, *reader)) schedule.inline_into(*stage, *reader);
+    }
+  }
+  schedule.prune();
+  for (Stage* stage : planner.free_stages()) stage->folded = is_foldable(schedule, *stage);
+
+  // The others go backward, so that the branches of a value have joined by the time that its readers are counted.
+  const std::vector<Stage*> stages = planner.free_stages();
+  std::for_each(stages.rbegin(), stages.rend(), [&](Stage* stage) {
+    if (can_inline(*stage) && is_worth_inlining(schedule, *stage)) schedule.inline_stage(*stage);
+  });
+}
+
+}  // namespace tenfold

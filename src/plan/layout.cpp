@@ -1,0 +1,115 @@
+// Gives each stage a vector axis and a layout, in order, so that each follows from the layouts of what it reads.
+#include <algorithm>
+
+#include "expr/index.h"
+#include "expr/walk.h"
+#include "plan/access.h"
+#include "plan/tile.h"
+#include "plan/vector_axis.h"
+#include "support/lists.h"
+
+namespace tenfold {
+namespace {
+
+bool has_free_layout(const Stage& stage) { return stage.formula() != nullptr && !stage.is_output && !stage.is_updated; }
+
+/// Stores the stage with its axes in `order`, and keeps its margins.
+void store_in_order(const Planner& planner, Stage& stage, const Exprs& order) {
+  if (!has_free_layout(stage) || order.empty()) return;
+  Layout layout = stage.layout;
+  layout.dimensions =
+      Layout::permuted(mapped(order, [&](const Expr& a) { return position(stage.axes(), a); })).dimensions;
+
+  // Rows that are a multiple of half a page apart share two sets of L1, too few for the rows of a register tile.
+  const int element_bytes = size_of(stage.outputs[0].dtype());
+  const auto contracts = [](const Stage* reader) { return contraction_factors(*reader).has_value(); };
+  if ((order.back().extent() * element_bytes % 2048).is(0) &&
+      std::ranges::any_of(planner.schedule.readers(stage), contracts)) {
+    layout.dimensions.back().padding = Target::cache_line / element_bytes;
+  }
+  stage.store_as(layout);
+}
+
+/// The axis of an epilogue that its host's lanes run along, if there is exactly one.
+std::optional<Expr> lane_axis(const Stage& epilogue, const Vectorization& host) {
+  if (host.run.empty() || host.reduces) return std::nullopt;
+  const Exprs axes = epilogue.axes();
+  for (size_t d = 0; d < axes.size(); ++d) {
+    if (spread_along(epilogue.index_in_host[d], host.run.back(), host.lanes) == Spread::Contiguous) return axes[d];
+  }
+  return std::nullopt;
+}
+
+/// Makes a map the epilogue of the last kernel that it reads, if that is possible.
+bool try_as_epilogue(Planner& planner, Stage& stage) {
+  const std::vector<Stage*> sources = planner.schedule.producers(stage);
+  const auto computed = filtered(sources, [](const Stage* source) { return !source->folded; });
+  if (!stage.is_map() || stage.folded || stage.may_fail() || computed.empty()) return false;
+  Stage& host =
+      std::ranges::max(computed, {}, [](const Stage* source) { return source->loop_owner().order; })->loop_owner();
+  // A tile's code is repeated for each accumulator, and lanes that span several axes may not stay together.
+  constexpr size_t most_epilogues = 6;
+  if (host.pinned || host.epilogues.size() >= most_epilogues || !planner.vectorization.contains(&host)) return false;
+  const Vectorization& form = planner.vectorization[&host];
+  if (!form.reduces && form.run.size() > 1 && !stage.is_output) return false;
+  return !planner.schedule.try_epilogue(stage, host);
+}
+
+/// Copies the factor that varies along the lanes into panels, in the order that the register tiles read it.
+void pack_columns(Planner& planner, Stage& stage, const Vectorization& form) {
+  Schedule& schedule = planner.schedule;
+  const Expr& column = form.run[0];
+  for (const Expr& factor : contraction_factors(stage).value_or(std::array<Expr, 2>())) {
+    if (!factor.defined() || factor.op() != Op::Load || !uses(factor, column) || !can_cache(stage, factor)) continue;
+    const bool is_constant = reads_only_constants(schedule, factor);
+    const bool is_far = spread_along(offset_of(schedule, factor), column, form.lanes) == Spread::Far;
+    constexpr double repeats_to_pay = 64;
+    if (!is_constant && repeats_of(stage, factor) < (is_far ? 2 : repeats_to_pay)) continue;
+
+    const auto used = [&](const Expr& a) { return a != column && uses(factor, a); };
+    const Exprs batch = filtered(stage.axes(), used);
+    Stage& packed =
+        schedule.cache_read(stage, factor, joined(joined(batch, filtered(stage.reduce_axes(), used)), {column}));
+    packed.name = "pack";
+    packed.folded = is_constant;
+    packed.store_as(Layout::row_major(packed.outputs[0].rank())
+                        .cut_into_panels(int64_t{form.vectors} * form.lanes, static_cast<int>(batch.size())));
+    if (is_far || !try_as_epilogue(planner, packed))
+      planner.vectorization[&packed] = {{packed.axes().back()}, form.lanes};
+
+    // Arithmetic on the weights that nothing else needs is done on the way into the panels.
+    Stage* source = schedule.producer(Tensor(factor->array));
+    if (is_constant && source != nullptr && source->is_map() && !source->may_fail() && selected_axes(*source).empty() &&
+        !source->layout.fill.defined() && schedule.readers(*source).size() == 1) {
+      schedule.inline_stage(*source);
+    }
+  }
+}
+
+}  // namespace
+
+void choose_layouts(Planner& planner) {
+  for (Stage* stage : planner.free_stages()) {
+    if (stage->loops.empty() && stage->formula() == nullptr) continue;
+    if (try_as_epilogue(planner, *stage)) {
+      const auto lanes = lane_axis(*stage, planner.vectorization[stage->host]);
+      if (lanes)
+        store_in_order(planner, *stage,
+                       joined(filtered(stage->axes(), [&](const Expr& a) { return a != *lanes; }), {*lanes}));
+      continue;
+    }
+    Vectorization& form = planner.vectorization[stage] = choose_vectorization(planner, *stage);
+    store_in_order(planner, *stage, memory_order(planner, *stage, form));
+    if (!stage->reduces() || form.reduces || form.run.empty()) continue;
+
+    // Rows whose number is not known get a tile that suits many.
+    Ints extents = typical_extents(*stage);
+    if (!product(extents_of(form.rows)).as_int() && extent_along(*stage, extents, form.rows) < many_rows) {
+      extents[position(stage->axes(), form.rows[0])] *= many_rows;
+    }
+    form.vectors = fit_registers(*stage, form, extents, planner.target, true).vectors;
+    pack_columns(planner, *stage, form);
+  }
+}
+
+}  // namespace tenfold

@@ -1,0 +1,256 @@
+// The loops of each stage: register tiles, vector loops, cache blocks and tasks.
+#include <algorithm>
+#include <cmath>
+
+#include "expr/index.h"
+#include "expr/walk.h"
+#include "plan/access.h"
+#include "plan/tile.h"
+#include "plan/vector_axis.h"
+#include "support/lists.h"
+
+namespace tenfold {
+namespace {
+
+/// Arranges the loops that compute one region of a stage.
+class LoopPlanner {
+ public:
+  /// `loops` has the loop of each of the stage's axes that is not outside the region. `extents` has their typical
+  /// sizes.
+  LoopPlanner(const Planner& planner, Stage& stage, LoopNest& nest, Substitution loops, Ints extents, bool is_parallel)
+      : planner_(planner),
+        target_(planner.target),
+        stage_(stage),
+        nest_(nest),
+        form_(planner.vectorization.at(&stage)),
+        loops_(std::move(loops)),
+        extents_(std::move(extents)),
+        is_parallel_(is_parallel) {}
+
+  void arrange() {
+    if (!stage_.reduces()) return arrange_map();
+    form_.reduces || form_.run.empty() ? arrange_row_reduction() : arrange_register_tiles();
+  }
+
+ private:
+  /// The loops of those of `axes` that are inside the region.
+  Exprs loops_of(const Exprs& axes) const {
+    return mapped(filtered(axes, [&](const Expr& a) { return loops_.contains(a); }),
+                  [&](const Expr& a) { return loops_.at(a); });
+  }
+
+  /// The result's axes other than `taken`, in the order of memory.
+  Exprs other_axes(const Exprs& taken) const {
+    const Exprs order = stage_.formula() ? memory_order(planner_, stage_, form_) : stage_.axes();
+    return filtered(order, [&](const Expr& a) { return !contains(taken, a); });
+  }
+
+  /// They must be adjacent.
+  Expr fuse_all(const Exprs& parts) {
+    Expr whole = parts[0];
+    for (const Expr& part : std::span(parts).subspan(1)) whole = nest_.fuse(whole, part);
+    return whole;
+  }
+
+  void arrange_map() {
+    const Exprs unrolled = selected_axes(stage_);
+    const Exprs outer = loops_of(other_axes(joined(form_.run, unrolled)));
+    const Exprs run = loops_of(form_.run);
+    nest_.reorder(joined(joined(outer, run), loops_of(unrolled)));
+    for (const Expr& loop : loops_of(unrolled)) nest_.unroll(loop);
+    if (!run.empty()) {
+      Expr columns = fuse_all(run);
+      // A packed operand is written a panel at a time.
+      const auto& dimensions = stage_.layout.dimensions;
+      if (const auto panel = std::ranges::find_if(dimensions, [](const auto& d) { return d.divisor > 1; });
+          panel != dimensions.end()) {
+        const auto [panels, width] = nest_.split(columns, panel->divisor);
+        const Exprs batch = loops_of(
+            mapped(std::span(dimensions.begin(), panel), [&](const auto& d) { return stage_.axes()[d.axis]; }));
+        nest_.reorder(
+            joined(joined(batch, {panels}), filtered(outer, [&](const Expr& loop) { return !contains(batch, loop); })));
+        columns = width;
+      }
+      nest_.vectorize(nest_.split(columns, lanes_for(columns, 1)).inner);
+    }
+    make_tasks();
+  }
+
+  /// The lanes of `vectors` vectors, or the least power of two that covers a shorter loop.
+  int64_t lanes_for(const Expr& loop, int64_t vectors) const {
+    return static_cast<int64_t>(
+        std::bit_ceil<uint64_t>(std::clamp<int64_t>(loop.extent()->high, 1, vectors * form_.lanes)));
+  }
+
+  void arrange_row_reduction() {
+    const Exprs across = filtered(stage_.reduce_axes(), [&](const Expr& k) { return !contains(form_.run, k); });
+    nest_.reorder(joined(joined(loops_of(other_axes({})), across), form_.run));
+    if (!form_.run.empty()) {
+      // Several vectors of partial results hide the latency of an update, where the row is long enough to fill them.
+      const Expr row = fuse_all(form_.run);
+      const int64_t vectors = (estimate(row.extent()) + form_.lanes - 1) / form_.lanes;
+      const int64_t chains = stage_.outputs.size() > 1 ? 2 : 4;
+      const bool fills =
+          vectors >= 4 * chains || (vectors >= 2 * chains && vectors % chains == 0 && row.extent().as_int());
+      nest_.vectorize(nest_.split(row, lanes_for(row, fills ? chains : 1)).inner);
+    }
+    block_long_sum(256);
+    make_tasks();
+  }
+
+  /// Adds up at most about `steps` terms in a row.
+  void block_long_sum(int64_t steps) {
+    const Compute& formula = *stage_.formula();
+    if (formula.reducer->combined[0].op() != Op::Add || !is_float(formula.values[0].dtype())) return;
+    int64_t inside = 1;
+    for (const Loop& loop : std::vector(nest_.loops.rbegin(), nest_.loops.rend())) {
+      if (!loop.reduces || loop.is_static()) continue;
+      const int64_t extent = contraction_factors(stage_) ? estimate(loop.axis.extent()) : loop.axis.extent()->high;
+      if (extent > 4 * steps / inside)
+        return void(nest_.accumulate_in_blocks(nest_.split(loop.axis, std::max<int64_t>(steps / inside, 1)).outer));
+      inside *= std::max<int64_t>(extent, 1);
+    }
+  }
+
+  void arrange_register_tiles() {
+    const Exprs batch = loops_of(other_axes(joined(form_.rows, form_.run)));
+    const Exprs row_parts = loops_of(form_.rows);
+    nest_.reorder(joined(joined(joined(batch, row_parts), loops_of(form_.run)), stage_.reduce_axes()));
+    const Expr columns = fuse_all(loops_of(form_.run));
+    const int64_t lanes = form_.shares ? form_.lanes : lanes_for(columns, 1);
+    const auto [panel, in_panel] = nest_.split(columns, lanes * form_.vectors);
+    const auto [vector, lane] = nest_.split(in_panel, lanes);
+
+    const RegisterTile tile = fit_registers(stage_, form_, extents_, target_);
+    Exprs outer = {panel};
+    Exprs inner = {vector, lane};
+    if (!row_parts.empty()) {
+      const auto [row_tile, row] = nest_.split(fuse_all(row_parts), tile.rows);
+      outer = order_tiles(row_tile, panel, tile);
+      inner.insert(inner.begin(), row);
+    }
+    nest_.reorder(joined(joined(joined(batch, outer), stage_.reduce_axes()), inner));
+    for (const Expr& loop : std::span(inner).first(inner.size() - 1)) nest_.unroll(loop);
+    nest_.vectorize(lane);
+
+    // The taps of a small window, and a handful of channels, cost more as loops than as code.
+    constexpr int64_t most_updates = 200, shortest_loop = 8;
+    int64_t updates = int64_t{tile.rows} * tile.vectors;
+    const Exprs depth = stage_.reduce_axes();
+    for (auto k = depth.rbegin(); k != depth.rend() && k->extent().as_int(); ++k) {
+      if (k->extent()->integer >= shortest_loop || (updates *= k->extent()->integer) > most_updates) break;
+      nest_.unroll(*k);
+    }
+    block_long_sum(contraction_factors(stage_) ? 4096 : 256);
+    make_tasks();
+  }
+
+  /// Each row of tiles reads all the panels, and each panel all the rows. What is read again must stay in cache.
+  Exprs order_tiles(const Expr& row_tile, const Expr& panel, const RegisterTile& tile) {
+    if (!form_.shares) return {row_tile, panel};
+    const double row_bytes = typical_count(extents_of(stage_.reduce_axes())) * size_of(stage_.outputs[0].dtype());
+    const double rows = extent_along(stage_, extents_, form_.rows);
+    const double panel_bytes = row_bytes * extent_along(stage_, extents_, form_.run);
+    const double budget = static_cast<double>(target_.l2_bytes) / 2;
+    if (panel_bytes <= budget &&
+        (panel_bytes <= row_bytes * rows || panel_bytes <= static_cast<double>(target_.l1_bytes)))
+      return {row_tile, panel};
+
+    // A block of rows is long enough to hide the time that its panels take to arrive from memory.
+    constexpr double least_rows = 256;
+    const auto tiles = static_cast<int64_t>(std::max(least_rows, budget / row_bytes) / tile.rows);
+    if (row_tile.extent()->high <= tiles * 3 / 2) return {panel, row_tile};
+    const auto [block, in_block] =
+        nest_.split(row_tile, ceil_div(row_tile.extent(), maximum(ceil_div(row_tile.extent(), tiles), 1)));
+    return {block, panel, in_block};
+  }
+
+  /// Makes the outer loops parallel, and leaves each task enough work to hide the cost of finding its indices.
+  void make_tasks() {
+    if (!is_parallel_) return;
+    constexpr double least_cycles = 600;
+    const auto is_free = [](const Loop& loop) {
+      return !loop.reduces && !loop.ordered && loop.kind == LoopKind::Serial;
+    };
+    Exprs outer = mapped(std::span(nest_.loops.begin(), std::ranges::find_if_not(nest_.loops, is_free)),
+                         [](const Loop& loop) { return loop.axis; });
+    const double total = stage_.formula() ? cycles_for(stage_, form_, extents_, target_) : typical_points(stage_) / 4;
+    double cycles = total / typical_count(extents_of(outer));
+    while (!outer.empty() && cycles < least_cycles) {
+      const auto factor = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(least_cycles / cycles) + 1));
+      const Expr extent = outer.back().extent();
+      if (extent->high > 2 * factor && (outer.size() == 1 || estimate(extent) > 2 * factor)) {
+        outer.back() = nest_.split(outer.back(), factor).outer;
+        break;
+      }
+      cycles *= typical_count({extent});
+      outer.pop_back();
+    }
+    for (const Expr& loop : outer) nest_.parallel(loop);
+  }
+
+  const Planner& planner_;
+  const Target& target_;
+  Stage& stage_;
+  LoopNest& nest_;
+  const Vectorization& form_;
+  Substitution loops_;
+  Ints extents_;
+  bool is_parallel_;
+};
+
+Substitution own_loops(const Stage& stage) { return pair_up(stage.axes(), stage.axes()); }
+
+void arrange_alone(const Planner& planner, Stage& stage) {
+  const Vectorization& form = planner.vectorization.at(&stage);
+  Ints extents = typical_extents(stage);
+  // Rows that are few as a rule, but may be many, get code for each case.
+  const Expr rows = product(extents_of(form.rows));
+  if (form.shares && !rows.as_int() && estimate(rows) < many_rows) {
+    LoopPlanner(planner, stage, stage.specialize(rows <= 2 * estimate(rows)), own_loops(stage), extents, true)
+        .arrange();
+    extents[position(stage.axes(), form.rows[0])] *= many_rows;
+  }
+  LoopPlanner(planner, stage, stage, own_loops(stage), extents, true).arrange();
+}
+
+void arrange_group(const Planner& planner, Stage& anchor, const Group& group) {
+  Exprs tiles = group.outer;
+  Substitution inside = own_loops(anchor);
+  for (const Expr& a : tiles) inside.erase(a);
+  if (group.block > 1) {
+    const auto [blocks, in_block] = anchor.split(tiles.back(), group.block);
+    inside[std::exchange(tiles.back(), blocks)] = in_block;
+  }
+  const Exprs all = mapped(anchor.loops, [](const Loop& loop) { return loop.axis; });
+  anchor.reorder(joined(tiles, filtered(all, [&](const Expr& loop) { return !contains(tiles, loop); })));
+  for (const Expr& loop : tiles) anchor.parallel(loop);
+
+  for (const auto& [stage, extents] : group.members) {
+    LoopPlanner(planner, *stage, *stage, stage == &anchor ? inside : own_loops(*stage), extents, false).arrange();
+    if (stage == &anchor) continue;
+    planner.schedule.compute_at(*stage, anchor, tiles.back());
+    // Scratch rows end on whole vectors, so that their loads need no mask.
+    for (Stage* part : joined({stage}, stage->epilogues)) {
+      Layout layout = part->layout;
+      if (layout.dimensions.empty()) continue;
+      layout.dimensions.back().multiple =
+          planner.vectorization.at(stage).reduces ? 1 : planner.vectorization.at(stage).lanes;
+      part->store_as(layout);
+    }
+  }
+}
+
+}  // namespace
+
+void arrange_loops(Planner& planner) {
+  for (Stage* stage : planner.free_stages()) {
+    if (planner.groups.contains(stage)) arrange_group(planner, *stage, planner.groups[stage]);
+  }
+  for (Stage* stage : planner.free_stages()) {
+    if (stage->is_root() && planner.vectorization.contains(stage) && !planner.groups.contains(stage))
+      arrange_alone(planner, *stage);
+  }
+}
+
+}  // namespace tenfold
