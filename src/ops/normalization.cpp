@@ -27,7 +27,13 @@ const auto log_softmax_op = define("log_softmax", {"axis"}, [](const Tensor& x, 
   const Rows rows(x.shape(), {axis});
   const Tensor values = widened(x), peak = rows.reduce(tenfold::max, values, "softmax_peak");
   const auto shifted = [&](const Index& i) { return values(i) - peak(rows.row(i)); };
-  const Tensor offset = log(rows.reduce(tenfold::sum, [&](const Index& i) { return exp(shifted(i)); }, "softmax_sum"));
+  // The peak's own term of 1 stays out of the sum, so that a probability near 1 keeps its digits.
+  const auto is_peak = [&](const Index& i) { return eq(shifted(i), 0); };
+  const Tensor peaks =
+      rows.reduce(tenfold::sum, [&](const Index& i) { return cast(values.dtype(), is_peak(i)); }, "softmax_peaks");
+  const Tensor rest =
+      rows.reduce(tenfold::sum, [&](const Index& i) { return select(is_peak(i), 0, exp(shifted(i))); }, "softmax_sum");
+  const Tensor offset = log1p(peaks - 1 + rest);
   return compute(
       x.shape(), [&](const Index& i) { return cast(x.dtype(), shifted(i) - offset(rows.row(i))); }, "log_softmax");
 });

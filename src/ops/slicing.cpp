@@ -9,7 +9,7 @@ namespace tenfold::ops {
 namespace {
 
 /// No axis is this long, and sums of a few such numbers don't overflow.
-constexpr int64_t beyond_any_axis = int64_t{1} << 48;
+constexpr int64_t beyond_any_axis = int64_t{1} << 40;
 
 /// `place` on an axis of `size`, counted from the end if negative, and clamped to [low, high].
 Expr clamp_place(const Expr& place, const Expr& size, const Expr& low, const Expr& high) {
@@ -25,10 +25,11 @@ struct Range {
 
 Range clamp_range(const Expr& start, const Expr& stop, int64_t step, const Expr& size) {
   if (step == 0) fail("the step of a slice cannot be 0");
-  step = std::clamp(step, -beyond_any_axis, beyond_any_axis);
   const Expr high = step > 0 ? size : size - 1;
   const Expr first = clamp_place(start, size, 0, high), end = clamp_place(stop, size, step > 0 ? 0 : -1, high);
-  return {first, maximum(ceil_div(step > 0 ? end - first : first - end, std::abs(step)), 0), step};
+  const Expr distance = maximum(step > 0 ? end - first : first - end, 0);
+  if (step <= -beyond_any_axis || step >= beyond_any_axis) return {first, minimum(distance, 1)};
+  return {first, ceil_div(distance, std::abs(step)), step};
 }
 
 /// The place in [0, size) whose element a border has at `place`.
