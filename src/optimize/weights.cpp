@@ -98,24 +98,55 @@ class Constness {
   std::unordered_map<Tensor, bool> known_;
 };
 
+class Folder {
+ public:
+  explicit Folder(const Graph& graph) {
+    for (const Tensor& output : graph.outputs) ++readers_[output];
+    for (const Node* node : graph.nodes()) {
+      for (const Tensor& input : node->inputs) ++readers_[input];
+    }
+  }
+
+  /// The result of `node` on `inputs` as that of a changed layer, or undefined.
+  Tensor operator()(const Node& node, const Tensors& inputs) {
+    // Asking about the inputs of every node, in order, keeps the recursion of `is_constant_` shallow.
+    const Tensors varying = filtered(inputs, [&](const Tensor& input) { return !is_constant_(input); });
+    if (varying.size() != 1) return {};
+    const size_t at = position(inputs, varying[0]);
+    if (const auto layer = foldable(node.inputs[at], inputs[at])) return fold(*layer, node, inputs, at);
+
+    const bool by_scalar =
+        use_of(node, "multiply") && inputs[1 - at].size().is(1) && inputs[1 - at].rank() <= inputs[at].rank();
+    return by_scalar ? scaled_through_moves(node.inputs[at], inputs[at], ops::reshape(inputs[1 - at], {})) : Tensor();
+  }
+
+ private:
+  // In these, `current` is what `original`, a tensor of the graph as it came, has been rewritten to.
+
+  std::optional<Layer> foldable(const Tensor& original, const Tensor& current) {
+    const std::optional<Layer> layer = readers_[original] == 1 ? as_layer(current) : std::nullopt;
+    return layer && is_constant_(layer->weight()) && is_constant_(layer->bias()) ? layer : std::nullopt;
+  }
+
+  /// Attention scales its queries and keys after they are split into heads.
+  Tensor scaled_through_moves(const Tensor& original, const Tensor& current, const Tensor& scalar) {
+    if (const auto layer = foldable(original, current)) return scaled(*layer, per_channel(*layer, scalar));
+    const Node& move = original.node();
+    if (readers_[original] != 1 || !(use_of(move, "reshape") || use_of(move, "transpose"))) return {};
+    const Tensor source = scaled_through_moves(move.inputs[0], current.node().inputs[0], scalar);
+    return source.defined() ? rebuild(move, {source})[0] : Tensor();
+  }
+
+  std::unordered_map<Tensor, int> readers_;
+  Constness is_constant_;
+};
+
 }  // namespace
 
 Graph fold_into_weights(const Graph& graph) {
-  std::unordered_map<Tensor, int> readers;
-  Constness is_constant;
-  for (const Tensor& output : graph.outputs) ++readers[output];
-  for (const Node* node : graph.nodes()) {
-    for (const Tensor& input : node->inputs) ++readers[input];
-  }
-
-  return transform(graph, [&](const Node& node, const Tensors& inputs) -> Tensors {
-    if (!node.as<Call>()) return {};
-    // Asking about every input, in order, keeps the recursion of `is_constant` shallow.
-    const Tensors varying = filtered(inputs, [&](const Tensor& input) { return !is_constant(input); });
-    const std::optional<Layer> layer = varying.size() == 1 ? as_layer(varying[0]) : std::nullopt;
-    if (!layer || !is_constant(layer->weight()) || !is_constant(layer->bias())) return {};
-    const size_t at = position(inputs, varying[0]);
-    const Tensor folded = readers[node.inputs[at]] == 1 ? fold(*layer, node, inputs, at) : Tensor();
+  Folder folder(graph);
+  return transform(graph, [&](const Node& node, const Tensors& inputs) {
+    const Tensor folded = node.as<Call>() ? folder(node, inputs) : Tensor();
     return folded.defined() ? Tensors{folded} : Tensors();
   });
 }
