@@ -1,0 +1,46 @@
+"""The small models in tests/cases, each of which stands for a kind of fault."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+import tenfold
+from onnx_models import assert_close, both_engines
+
+FOLDER = Path(__file__).parents[1] / "cases"
+NEEDS_OPERATOR = {"nested-if-reads-outer-values": "If"}
+NAMES = sorted(path.stem for path in FOLDER.glob("*.onnxtxt") if path.stem not in NEEDS_OPERATOR)
+
+
+def load_model(name):
+    return onnx.parser.parse_model((FOLDER / f"{name}.onnxtxt").read_text(encoding="utf-8"))
+
+
+def as_array(stored):
+    values = [float(value) if isinstance(value, str) else value for value in stored["data"]]
+    return np.array(values, stored["dtype"]).reshape(stored["shape"])
+
+
+@both_engines
+@pytest.mark.parametrize("name", NAMES)
+def test_case_holds(name, engine):
+    case = json.loads((FOLDER / f"{name}.json").read_text(encoding="utf-8"))
+    model = engine(load_model(name))
+    for run in case["runs"]:
+        feed = {input_name: as_array(stored) for input_name, stored in run["inputs"].items()}
+        if run.get("error"):
+            with pytest.raises(tenfold.InvalidInput):
+                model(feed)
+            continue
+        for actual, expected in zip(model(feed), map(as_array, run["outputs"]), strict=True):
+            assert actual.dtype == expected.dtype
+            assert_close(actual, expected, case["rtol"], case["atol"])
+
+
+@pytest.mark.parametrize(("name", "operator"), NEEDS_OPERATOR.items())
+def test_case_is_refused_by_name(name, operator):
+    with pytest.raises(tenfold.Unsupported, match=f"not supported: {operator}$"):
+        tenfold.compile(load_model(name))

@@ -1,0 +1,46 @@
+"""Operators whose older versions are written differently, against ONNX Runtime."""
+
+import numpy as np
+import pytest
+
+from onnx_models import assert_like_onnx_runtime, normal, one_node
+
+STATISTICS = [normal(4), normal(4, seed=1), normal(4, seed=2), np.abs(normal(4))]
+
+
+@pytest.mark.parametrize(
+    ("op", "opset", "constants", "attributes"),
+    [
+        ("BatchNormalization", 7, STATISTICS, {"spatial": 1, "momentum": 0.5}),
+        ("Clip", 7, [], {"min": -0.5}),
+        ("Clip", 11, [None, np.float32(0.5)], {}),
+        ("Dropout", 7, [], {"ratio": 0.3}),
+        ("Flatten", 9, [], {"axis": 4}),
+        ("GlobalLpPool", 7, [], {"p": 3}),
+        ("Hardmax", 11, [], {"axis": 2}),
+        ("LogSoftmax", 7, [], {}),
+        ("Pad", 7, [], {"pads": [0, 0, 1, 2, 0, 0, 3, 0], "value": 2.0}),
+        ("ReduceMean", 13, [], {"axes": [1, -1], "keepdims": 0}),
+        ("ReduceSum", 11, [], {"axes": [1]}),
+        ("ReduceSum", 13, [[1]], {}),
+        ("Resize", 10, [np.float32([1, 1, 0.6, 2.5])], {}),
+        ("Resize", 10, [np.float32([1, 1, 0.6, 2.5])], {"mode": "linear"}),
+        (
+            "Resize",
+            11,
+            [np.float32([]), np.float32([]), [1, 4, 7, 4]],
+            {"coordinate_transformation_mode": "tf_half_pixel_for_nn"},
+        ),
+        ("Slice", 9, [], {"starts": [1, -4], "ends": [2**31 - 1, -1], "axes": [1, 3]}),
+        ("Split", 11, [], {"axis": 1, "split": [1, 3], "outputs": 2}),
+        ("Split", 11, [], {"axis": -1, "outputs": 3}),
+        ("Squeeze", 11, [], {"axes": [0]}),
+        ("Squeeze", 13, [], {}),
+        ("Unsqueeze", 11, [], {"axes": [-1, 1]}),
+        ("Upsample", 7, [], {"scales": [1.0, 1.0, 2.0, 3.0]}),
+        ("Upsample", 9, [np.float32([1, 1, 2, 1.5])], {"mode": "linear"}),
+    ],
+)
+def test_version(op, opset, constants, attributes):
+    feed = {"x": normal(1, 4, 5, 6)}
+    assert_like_onnx_runtime(one_node(op, feed, *constants, opset=opset, **attributes), feed)
