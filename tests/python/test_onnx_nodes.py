@@ -49,7 +49,7 @@ def as_array(value):
 
 
 def with_fixed_shapes(case):
-    """The model and its feed, after turning each input that decides a shape or an axis into an initializer."""
+    """The model and its feed, with each input that decides a shape or an axis made an initializer."""
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
     if model.graph.node[0].op_type == "Not":
@@ -65,8 +65,6 @@ def with_fixed_shapes(case):
             model.graph.input.remove(next(x for x in model.graph.input if x.name == needed[1]))
             value = np.asarray(feed.pop(needed[1]))
             model.graph.initializer.append(numpy_helper.from_array(value, needed[1]))
-                numpy_helper.from_array(np.asarray(feed.pop(needed[1])), needed[1])
-            )
         else:
             return model, {name: np.asarray(value) for name, value in feed.items()}
 
