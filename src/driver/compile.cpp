@@ -63,7 +63,8 @@ void dump(const std::filesystem::path& folder, const std::string& name, const st
 
 /// Runs the pipeline to its end, or through the pass named `last`.
 Compilation run_passes(const Graph& graph, const CompileOptions& options, std::string_view last = "") {
-  Compilation c{options, native::resolve_target(options.target), graph};
+  if (options.schedule != nullptr && !options.schedule->is_for(graph)) fail("the schedule was made for another graph");
+  Compilation c{options, native::resolve_target(options.target), options.schedule ? options.schedule->pinned_graph() : graph};
   std::string times;
   for (const Pass& pass : pipeline) {
     const auto start = std::chrono::steady_clock::now();

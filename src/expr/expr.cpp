@@ -137,12 +137,8 @@ Expr make(Op op, Exprs args) {
     fail("'{}' is not defined for {}", about.name, operand);
   }
   for (Expr& arg : args) arg = pinned(arg);
-  if (count > 2 && about.arity < 0 &&
-      (operand != (op == Op::And ? DType::Bool : DType::Int64) || std::ranges::all_of(args, is_constant))) {
-    const Expr last = args.back();
-    args.pop_back();
-    return make(op, {make(op, std::move(args)), last});
-  }
+  const bool takes_many = op == Op::And ? operand == DType::Bool : std::ranges::all_of(args, [](const Expr& e) { return e->is_index; });
+  if (count > 2 && about.arity < 0 && (!takes_many || std::ranges::all_of(args, is_constant))) return fold_pairs(op, args);
   return build(op, op == Op::Eq || op == Op::Lt || op == Op::Le ? DType::Bool : operand, std::move(args));
 }
 

@@ -125,6 +125,12 @@ Expr structural_rule(Op op, DType dtype, const Exprs& args) {
 
 }  // namespace
 
+Expr fold_pairs(Op op, const Exprs& args) {
+  Expr result = args[0];
+  for (const Expr& next : std::span(args).subspan(1)) result = make(op, {result, next});
+  return result;
+}
+
 Expr simplify(Op op, DType dtype, Exprs args) {
   const DType operand = args.back().dtype();
   Expr result = structural_rule(op, dtype, args);
@@ -134,11 +140,7 @@ Expr simplify(Op op, DType dtype, Exprs args) {
   }
   if (!result.defined() && operand == DType::Bool) result = logic_rule(op, args);
   if (!result.defined() && is_float(operand)) result = float_rule(op, args);
-  if (!result.defined() && args.size() > 2 && (op == Op::Add || op == Op::Mul)) {
-    const Expr last = args.back();
-    args.pop_back();
-    result = make(op, {make(op, args), last});
-  }
+  if (!result.defined() && args.size() > 2 && (op == Op::Add || op == Op::Mul)) result = fold_pairs(op, args);
   return result.defined() ? result : intern(op, dtype, std::move(args));
 }
 

@@ -3,6 +3,8 @@
 #include <unordered_map>
 
 #include "expr/print.h"
+#include "graph/contents.h"
+#include "graph/formula.h"
 #include "graph/graph.h"
 #include "graph/operator.h"
 #include "support/lists.h"
@@ -27,7 +29,8 @@ class Expander {
     const Call& use = *node.as<Call>();
     for (const Expansion* expansion : candidates(*use.op)) {
       RequirementScope scope;  // An expansion that declines leaves nothing behind.
-      Tensors results = run_expansion(*use.op, *expansion, inputs, use.attributes, &target_);
+      const RemeasureScope same_sizes(measured_by(node));
+ Tensors results = run_expansion(*use.op, *expansion, inputs, use.attributes, &target_);
       if (results.empty()) continue;
       check_types(node, *expansion, results);
       requirements = joined(std::move(requirements), scope.requirements);
@@ -52,7 +55,9 @@ class Expander {
       for (size_t i = 0; i < made.size(); ++i) replaced[inner->output(i)] = made[i];
     }
     chain_.pop_back();
-    return current(results);
+    const auto& schedules = node.as<Call>()->op->schedules;
+    const auto schedule = std::find_if(schedules.rbegin(), schedules.rend(), [&](const auto& s) { return target_.matches(s.target); });
+    return schedule == schedules.rend() ? current(results) : schedule->pin(inputs, current(results));
   }
 
   mutable std::vector<Requirement> requirements;

@@ -11,6 +11,8 @@
 namespace tenfold {
 namespace {
 
+thread_local Exprs remeasured;
+
 Shape shape_of(const Ints& sizes) { return {sizes.begin(), sizes.end()}; }
 
 std::string name_or(std::string name, const char* fallback) {
@@ -221,9 +223,13 @@ Tensors extern_node(Extern program) {
 
 MeasuredDim measure(const Tensor& size, std::string name, int64_t estimate) {
   if (size.rank() != 0 || size.dtype() != DType::Int64) fail("a size must be an int64 scalar");
-  const Expr symbol = dim(name, estimate);
+  const Expr symbol = remeasured.empty() ? dim(name, estimate) : remeasured.front();
+  std::erase(remeasured, symbol);
   return {symbol, make_node(Measure{symbol}, {size}, {{std::move(name), DType::Int64, {0}}})[0]};
 }
+
+RemeasureScope::RemeasureScope(Exprs symbols) : outer_(std::exchange(remeasured, std::move(symbols))) {}
+RemeasureScope::~RemeasureScope() { remeasured = std::move(outer_); }
 
 Tensor depending_on(const Tensor& tensor, const Tensor& earlier) {
   const Node& node = tensor.node();

@@ -70,6 +70,19 @@ struct MeasuredDim {
   Tensor measured;
 };
 MeasuredDim measure(const Tensor& size, std::string name, int64_t estimate = 64);
+/// While it lives, `measure` gives these dimensions, in order, before it makes new ones. A node that is expanded again
+/// thus keeps the dimensions that its readers use.
+class RemeasureScope {
+ public:
+  explicit RemeasureScope(Exprs symbols);
+  ~RemeasureScope();
+  RemeasureScope(const RemeasureScope&) = delete;
+  RemeasureScope& operator=(const RemeasureScope&) = delete;
+
+ private:
+  Exprs outer_;
+};
+
 /// `tensor`, a primitive's first result, remade so that it is computed after `earlier`.
 Tensor depending_on(const Tensor& tensor, const Tensor& earlier);
 

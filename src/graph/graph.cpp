@@ -6,6 +6,7 @@
 
 #include "expr/print.h"
 #include "expr/walk.h"
+#include "graph/contents.h"
 #include "graph/formula.h"
 #include "graph/operator.h"
 #include "support/lists.h"
@@ -128,7 +129,8 @@ Tensors rebuild(const Node& node, const Tensors& inputs, const std::function<Exp
   NodeRewriter re(node, inputs, rewrite);
   const auto primitive = [&](Node::Kind kind) {
     const auto types = mapped(node.results, [&](const Result& r) { return Array{r.name, r.dtype, re(r.shape)}; });
-    return make_node(std::move(kind), inputs, types, restated(node.requirements, re));
+    auto pin = node.pin ? node.pin->rewritten(std::ref(re), std::ref(re)) : nullptr;
+    return make_node(std::move(kind), inputs, types, restated(node.requirements, re), std::move(pin));
   };
   return match(
       node.kind, [&](const Constant&) { return node.outputs(); },
@@ -145,9 +147,7 @@ Tensors rebuild(const Node& node, const Tensors& inputs, const std::function<Exp
         return primitive(Scatter{Tensor(re(s.data.array())), re(s.axes), re(s.index), s.previous, re(s.combined)});
       },
       [&](const Extern& e) {
-        const auto on_array = [&](const ArrayRef& array) { return re(array); };
-        const Block body = rewrite_expressions(e.body, [&](const Expr& x) { return re(x); }, on_array);
-        return primitive(Extern{mapped(e.outputs, on_array), body});
+        return primitive(Extern{mapped(e.outputs, re), rewrite_expressions(e.body, std::ref(re), std::ref(re))});
       },
       [&](const Call& c) {
         Attributes attributes = c.attributes;
@@ -156,7 +156,8 @@ Tensors rebuild(const Node& node, const Tensors& inputs, const std::function<Exp
           if (auto* list = std::get_if<Exprs>(&value)) *list = re(*list);
         }
         if (inputs == node.inputs && attributes == c.attributes) return node.outputs();
-        return in_context(node.source.empty() ? c.op->name : node.source,
+        const RemeasureScope same_sizes(measured_by(node));
+ return in_context(node.source.empty() ? c.op->name : node.source,
                           [&] { return call(c.op, inputs, attributes); });
       });
 }

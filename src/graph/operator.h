@@ -18,10 +18,18 @@ struct Expansion {
   int priority = 0;    ///< The highest is tried first.
 };
 
+/// A hand schedule that goes wherever an operator is used.
+struct OperatorSchedule {
+  /// Gets the operator's results in terms of primitives, and returns them scheduled: see `with_schedule`.
+  std::function<Tensors(const Tensors& inputs, const Tensors& results)> pin;
+  std::string target;  ///< As for an expansion. The last that matches is used.
+};
+
 struct Operator {
   std::string name;
   /// The first is the default: it checks the inputs, defines the meaning and result types, and never declines.
   std::vector<Expansion> expansions;
+  std::vector<OperatorSchedule> schedules;
 };
 using OperatorRef = std::shared_ptr<const Operator>;
 

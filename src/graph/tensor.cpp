@@ -37,11 +37,12 @@ Tensors Node::outputs() const {
 }
 
 Tensors make_node(Node::Kind kind, Tensors inputs, const std::vector<Array>& types,
-                  std::vector<Requirement> requirements) {
+                  std::vector<Requirement> requirements, std::shared_ptr<const Pin> pin) {
   const std::shared_ptr<Node> node(new Node, release<Node>);
   node->kind = std::move(kind);
   node->inputs = std::move(inputs);
   node->requirements = std::move(requirements);
+  node->pin = std::move(pin);
   node->source = SourceScope::current();
   for (const Array& type : types) {
     if (type.shape.size() > max_rank) fail<Unsupported>("rank {} is over the limit of {}", type.shape.size(), max_rank);

@@ -130,6 +130,14 @@ struct Call {
   Tensors definition;  ///< The results by the default expansion, in terms of the node's inputs.
 };
 
+/// What a hand schedule says about a node. Rewrites of the graph carry it along without reading it.
+struct Pin {
+  virtual ~Pin() = default;
+  /// The same for the node with each of its expressions and arrays replaced.
+  virtual std::shared_ptr<const Pin> rewritten(const std::function<Expr(const Expr&)>& expression,
+                                               const std::function<ArrayRef(const ArrayRef&)>& array) const = 0;
+};
+
 struct Node : std::enable_shared_from_this<Node> {
   using Kind = std::variant<Placeholder, Constant, Compute, Scatter, Extern, Measure, Call>;
 
@@ -138,6 +146,8 @@ struct Node : std::enable_shared_from_this<Node> {
   std::vector<Result> results;
   std::vector<Requirement> requirements;
   std::string source;  ///< The ONNX node, or the file and line, that it came from.
+
+  std::shared_ptr<const Pin> pin;
 
   Tensor output(size_t position = 0) const;
   Tensors outputs() const;
@@ -152,7 +162,7 @@ inline constexpr int max_rank = 32;
 
 /// Makes a node with results like `types`, whose source is that of the innermost `SourceScope`.
 Tensors make_node(Node::Kind kind, Tensors inputs, const std::vector<Array>& types,
-                  std::vector<Requirement> requirements = {});
+                  std::vector<Requirement> requirements = {}, std::shared_ptr<const Pin> pin = {});
 
 /// Names the source of the nodes that this thread makes while the scope lives.
 class SourceScope {

@@ -14,7 +14,7 @@ namespace {
 constexpr size_t largest_formula = 400;
 
 bool can_inline(const Stage& stage) {
-  return stage.is_map() && !stage.is_output && !stage.is_updated && !stage.may_fail();
+  return stage.is_map() && !stage.is_kept && !stage.is_output && !stage.is_updated && !stage.may_fail();
 }
 
 bool fits_into(const Stage& stage, const Stage& reader) {

@@ -44,7 +44,7 @@ std::optional<Expr> lane_axis(const Stage& epilogue, const Vectorization& host) 
 bool try_as_epilogue(Planner& planner, Stage& stage) {
   const std::vector<Stage*> sources = planner.schedule.producers(stage);
   const auto computed = filtered(sources, [](const Stage* source) { return !source->folded; });
-  if (!stage.is_map() || stage.folded || stage.may_fail() || computed.empty()) return false;
+  if (!stage.is_map() || stage.is_kept || stage.folded || stage.may_fail() || computed.empty()) return false;
   Stage& host =
       std::ranges::max(computed, {}, [](const Stage* source) { return source->loop_owner().order; })->loop_owner();
   // A tile's code is repeated for each accumulator, and lanes that span several axes may not stay together.

@@ -15,6 +15,8 @@ struct Layout {
     int64_t size = 0;      ///< 0 for all that is left of the axis. The next two then make room at its end.
     int64_t multiple = 1;  ///< The extent is rounded up to this, so that whole vectors can be read.
     int64_t padding = 0;   ///< Added after that, so that rows don't alias in cache.
+
+    bool operator==(const Dimension&) const = default;
   };
   /// Elements outside the tensor that hold `fill`, so that a window needs no bounds test.
   struct Margin {

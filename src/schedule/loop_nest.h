@@ -18,6 +18,7 @@ struct Loop {
   bool ordered = false;   ///< Its iterations may write one element, as a scatter's do, so their order matters.
   bool restarts = false;  ///< Each iteration reduces from the identity, and is then combined with the others.
 
+  bool operator==(const Loop&) const = default;
   /// Whether it belongs to a register tile.
   bool is_static() const { return kind == LoopKind::Unrolled || kind == LoopKind::Vector; }
 };

@@ -11,30 +11,26 @@
 #include "support/visit.h"
 
 namespace tenfold {
-namespace {
 
-/// Different iterations of an axis write different elements if it is a whole coordinate of the destination.
-std::vector<Loop> loops_of(const Stage& stage) {
-  const auto* scatter = std::get_if<Scatter>(&stage.definition);
-  const auto spatial = [&](const Expr& a) {
-    return Loop{.axis = a, .ordered = scatter != nullptr && !contains(scatter->index, a) && !a.extent().is(1)};
-  };
-  return joined(mapped(stage.axes(), spatial),
-                mapped(stage.reduce_axes(), [](const Expr& a) { return Loop{.axis = a, .reduces = true}; }));
+Schedule::Schedule(Graph graph) : graph_(std::move(graph)), nodes_(graph_.nodes()), roots_(graph_.outputs) { add_stages(); }
+
+Schedule::Schedule(const Tensors& inputs, const Tensors& outputs) : nodes_(nodes_between(inputs, outputs)), roots_(outputs) {
+  graph_.outputs = outputs;
+  add_stages();
 }
 
-}  // namespace
-
-Schedule::Schedule(Graph graph) : graph_(std::move(graph)) {
-  const std::vector<const Node*> nodes = graph_.nodes();
+void Schedule::add_stages() {
   std::unordered_map<Tensor, int> uses;
   for (const Tensor& output : graph_.outputs) ++uses[output];
-  for (const Node* node : nodes) {
-    for (const Tensor& input : node->inputs) ++uses[input];
+  for (const Node* node : nodes_) {
+    for (const Tensor& input : node->inputs) {
+      ++uses[input];
+      if (node->as<Call>() && input.defined()) read_by_library_.insert(&input.node());
+    }
     graph_.requirements = joined(std::move(graph_.requirements), node->requirements);
   }
 
-  for (const Node* node : nodes) {
+  for (const Node* node : nodes_) {
     if (node->as<Placeholder>() || node->as<Constant>() || node->as<Call>()) continue;
     Stage& stage = insert(stages_.end(), *node);
     if (const auto* scatter = node->as<Scatter>()) {
@@ -42,7 +38,7 @@ Schedule::Schedule(Graph graph) : graph_(std::move(graph)) {
       Scatter in_place = *scatter;
       const Stage* base = producer(scatter->data);
       const bool is_dead = base != nullptr && base->outputs.size() == 1 && uses[scatter->data] == 1 &&
-                           stage.loads_of(*base).empty() && !base->pinned;
+                           stage.loads_of(*base).empty() && !base->outputs[0].node().pin;
       if (!is_dead) in_place.data = copy_before(places_.at(node), scatter->data);
       producer(in_place.data)->is_updated = true;
       redefine(stage, in_place);
@@ -54,6 +50,7 @@ Schedule::Schedule(Graph graph) : graph_(std::move(graph)) {
     if (producer(output) == nullptr || !taken.insert(output).second) output = copy_before(stages_.end(), output);
     producer(output)->is_output = true;
   }
+  restore_pins();
 }
 
 Stage& Schedule::insert(Place before, const Node& node) {
@@ -73,7 +70,7 @@ Stage& Schedule::insert(Place before, const Node& node) {
   if (const auto* formula = node.as<Compute>()) redefine(stage, *formula);
   if (const auto* scatter = node.as<Scatter>()) redefine(stage, *scatter);
   if (const auto* program = node.as<Extern>()) redefine(stage, *program);
-  stage.loops = loops_of(stage);
+  stage.loops = stage.initial_loops();
   return stage;
 }
 
@@ -81,6 +78,7 @@ Stage& Schedule::insert_before(const Stage& reader, const Tensor& made) {
   Stage& stage = insert(places_.at(&reader.outputs[0].node()), made.node());
   stage.sources = reader.sources;
   stage.order = reader.order;
+  stage.is_cache = true;
   return stage;
 }
 
@@ -172,10 +170,10 @@ const Compute& Schedule::formula_of(const Stage& stage, std::string_view action)
 
 void Schedule::remove_if_unread(Stage& stage) {
   const bool has_effect = stage.is_output || std::holds_alternative<Measure>(stage.definition) || stage.may_fail();
-  if (has_effect || !stage.epilogues.empty() || !readers(stage).empty()) return;
+  const Node* node = &stage.outputs[0].node();
+ if (has_effect || read_by_library_.contains(node) || !stage.epilogues.empty() || !readers(stage).empty()) return;
   for (const Tensor& input : stage.inputs) std::erase(readers_[&input.node()], &stage);
   if (stage.host != nullptr) std::erase(stage.host->epilogues, &stage);
-  const Node* node = &stage.outputs[0].node();
   readers_.erase(node);
   removed_.splice(removed_.end(), stages_, places_.extract(node).mapped());
   stage.loops.clear();
@@ -208,6 +206,7 @@ void Schedule::inline_into(Stage& stage, Stage& reader) {
 void Schedule::inline_stage(Stage& stage) {
   if (stage.is_output || stage.is_updated)
     fail("cannot inline '{}': its buffer is an output or is updated in place", stage.name);
+  if (read_by_library_.contains(&stage.outputs[0].node())) fail("cannot inline '{}' by hand: a library node reads it", stage.name);
   for (Stage* reader : readers(stage)) inline_into(stage, *reader);
 }
 

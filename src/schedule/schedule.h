@@ -4,6 +4,7 @@
 
 #include <list>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "graph/graph.h"
 #include "schedule/stage.h"
@@ -14,11 +15,16 @@ class Schedule {
  public:
   /// Each stage starts with serial loops, a row-major buffer and a place of its own at the top of the program.
   explicit Schedule(Graph graph);
+  
   Schedule(const Schedule&) = delete;
   Schedule& operator=(const Schedule&) = delete;
 
   /// Its outputs are distinct, and each is the result of a stage.
   const Graph& graph() const { return graph_; }
+  /// The graph as the primitives have rewritten it, with each hand-scheduled stage pinned to its node. A schedule of
+  /// that graph, even after it is optimized and expanded, starts with those stages as they are here.
+  Graph pinned_graph() const;
+  bool is_for(const Graph& graph) const { return graph.outputs == roots_; }
   /// Each after those that it reads.
   std::vector<Stage*> stages();
   /// The stage that computes a tensor, or an error that says why there is none.
@@ -56,6 +62,11 @@ class Schedule {
  private:
   using Place = std::list<Stage>::iterator;
 
+  Schedule(const Tensors& inputs, const Tensors& outputs);
+  void add_stages();
+  void restore_pins();
+  Tensors pinned_outputs() const;
+  friend Tensors with_schedule(const Tensors&, const Tensors&, const std::function<void(Schedule&)>&);
   Stage& insert(Place before, const Node& node);
   Stage& insert_before(const Stage& reader, const Tensor& made);
   Tensor copy_before(Place before, const Tensor& tensor);
@@ -64,12 +75,18 @@ class Schedule {
   const Compute& formula_of(const Stage& stage, std::string_view action) const;
 
   Graph graph_;
+  std::vector<const Node*> nodes_;
+  Tensors roots_;  ///< Keeps the nodes alive.
   std::list<Stage> stages_;
   std::list<Stage> removed_;                             ///< Kept so that references to them stay valid.
   std::vector<std::pair<Expr, const Stage*>> measures_;  ///< Each size from data, and the stage that binds it.
   std::unordered_map<const Node*, Place> places_;
+  std::unordered_set<const Node*> read_by_library_;
   std::unordered_map<const Node*, std::vector<Stage*>> readers_;
 };
+
+/// `outputs`, with what `arrange` does to the stages between `inputs` and them pinned to their nodes.
+Tensors with_schedule(const Tensors& inputs, const Tensors& outputs, const std::function<void(Schedule&)>& arrange);
 
 std::string to_string(Schedule& schedule);
 

@@ -36,6 +36,15 @@ Exprs Stage::axes() const {
   return formula() ? formula()->axes : Exprs();
 }
 
+std::vector<Loop> Stage::initial_loops() const {
+  // Different iterations of a scatter's axis write different elements if it is a whole coordinate of the destination.
+  const auto* scatter = std::get_if<Scatter>(&definition);
+  const auto spatial = [&](const Expr& a) {
+    return Loop{.axis = a, .ordered = scatter != nullptr && !contains(scatter->index, a) && !a.extent().is(1)};
+  };
+  return joined(mapped(axes(), spatial), mapped(reduce_axes(), [](const Expr& a) { return Loop{.axis = a, .reduces = true}; }));
+}
+
 Exprs Stage::expressions() const {
   return match(
       definition, [](const Compute& c) { return c.expressions(); },

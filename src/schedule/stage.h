@@ -34,6 +34,8 @@ class Stage : public LoopNest {
   /// The axes of a compute's result or of a scatter's updates.
   Exprs axes() const;
   Exprs reduce_axes() const { return formula() ? formula()->reduce_axes : Exprs(); }
+  /// A serial loop for each axis, in order.
+  std::vector<Loop> initial_loops() const;
   const Shape& shape() const { return outputs[0].shape(); }
   Exprs expressions() const;
   /// The distinct loads, of any tensor or of this stage's own producer.
@@ -56,6 +58,8 @@ class Stage : public LoopNest {
   bool is_updated = false;  ///< A scatter takes over its buffer.
   bool folded = false;      ///< Computed once, at compile time.
   bool pinned = false;      ///< Scheduled by hand, so the planner leaves it alone.
+  bool is_cache = false; ///< A primitive made it.
+  bool is_kept = false; ///< Made by hand, so the planner may arrange its loops but not inline it.
   int order = 0;            ///< Its place among the stages, as of the last `Schedule::stages`.
 
   Stage* consumer = nullptr;  ///< It is computed, as far as needed, in each iteration of this stage's loop `level`.

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <filesystem>
@@ -85,9 +86,9 @@ void check_family(Family family, int seeds) {
   });
 }
 
-TEST(RandomGraphs, OfAnyOperators) { check_family(Family::Any, 200); }
-TEST(RandomGraphs, OnImages) { check_family(Family::Images, 80); }
-TEST(RandomGraphs, OnSequences) { check_family(Family::Sequences, 80); }
+TEST(RandomGraphs, OfAnyOperators) { check_family(Family::Any, 300); }
+TEST(RandomGraphs, OnImages) { check_family(Family::Images, 120); }
+TEST(RandomGraphs, OnSequences) { check_family(Family::Sequences, 120); }
 
 }  // namespace
 }  // namespace tenfold

@@ -1,6 +1,7 @@
 // Compiled equals interpreted, for each operation on each type, at every pair of awkward values.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "expr/print.h"

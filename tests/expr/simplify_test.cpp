@@ -2,6 +2,7 @@
 // and must give the same.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "expr/index.h"

@@ -1,6 +1,8 @@
 // No walk over a graph may recurse along its nodes, or take more than linear time.
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "graph/cost.h"
 #include "graph/dot.h"
 #include "graph/elements.h"

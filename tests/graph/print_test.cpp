@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "graph/dot.h"
 #include "helpers/every_kind.h"
 

@@ -1,5 +1,6 @@
 #include "helpers/random_graph.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 

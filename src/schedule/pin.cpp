@@ -1,0 +1,131 @@
+// Carries a hand schedule through the graph's rewrites, by pinning each stage's choices to its node.
+#include <algorithm>
+#include <map>
+
+#include "schedule/schedule.h"
+#include "support/lists.h"
+#include "support/visit.h"
+
+namespace tenfold {
+namespace {
+
+using ExpressionMap = std::function<Expr(const Expr&)>;
+using ArrayMap = std::function<ArrayRef(const ArrayRef&)>;
+
+void rewrite_nest(LoopNest& nest, const ExpressionMap& expression, const ArrayMap& array) {
+  const auto each = [&](auto&... fields) { ((fields = expression(fields)), ...); };
+  for (Loop& loop : nest.loops) each(loop.axis);
+  for (auto& relation : nest.relations) {
+    match(relation, [&](Split& s) { each(s.whole, s.outer, s.inner, s.factor); }, [&](Fusion& f) { each(f.outer, f.inner, f.whole); });
+  }
+  for (PrefetchHint& hint : nest.prefetches) {
+    each(hint.loop, hint.along, hint.shift, hint.offset);
+    hint.array = array(hint.array);
+  }
+}
+
+struct StagePin : Pin {
+  uint64_t id = 0;
+  bool has_loops = false;  ///< Otherwise it only keeps the stage from being inlined.
+  LoopNest nest;
+  std::list<Stage::Specialization> specializations;
+  Layout layout;
+  uint64_t consumer = 0, host = 0;  ///< The ids of other pins, or 0.
+  int level = 0;
+
+  std::shared_ptr<const Pin> rewritten(const ExpressionMap& expression, const ArrayMap& array) const override {
+    auto copy = std::make_shared<StagePin>(*this);
+    rewrite_nest(copy->nest, expression, array);
+    for (auto& [condition, variant] : copy->specializations) {
+      condition = expression(condition);
+      rewrite_nest(variant, expression, array);
+    }
+    return copy;
+  }
+};
+
+uint64_t id_of(const Stage* stage) { return stage != nullptr ? stage->outputs[0].array()->serial : 0; }
+
+std::shared_ptr<const Pin> pin_of(const Stage& stage, bool encloses_others) {
+  auto pin = std::make_shared<StagePin>();
+  pin->id = id_of(&stage);
+  pin->has_loops = encloses_others || !stage.is_root() || !stage.epilogues.empty() || stage.loops != stage.initial_loops() ||
+                   !stage.prefetches.empty() || !stage.specializations.empty() || stage.layout.fill.defined() ||
+                   stage.layout.dimensions != Layout::row_major(stage.outputs[0].rank()).dimensions;
+  pin->nest = stage;
+  pin->specializations = stage.specializations;
+  pin->layout = stage.layout;
+  pin->consumer = id_of(stage.consumer);
+  pin->host = id_of(stage.host);
+  if (stage.consumer != nullptr) pin->level = stage.consumer->position_of(stage.level);
+  return pin->has_loops || stage.is_cache || stage.is_kept ? pin : nullptr;
+}
+
+}  // namespace
+
+Tensors Schedule::pinned_outputs() const {
+  std::unordered_set<const Stage*> consumers;
+  for (const Stage& stage : stages_) consumers.insert(stage.consumer);
+
+  std::unordered_map<Tensor, Tensor> replaced;
+  const auto current = [&](const Tensors& list) {
+    return mapped(list, [&](const Tensor& t) { return replaced.contains(t) ? replaced[t] : t; });
+  };
+  const auto replace = [&](const Node& old, const Node& like) {
+    const Tensors made = rebuild(like, current(like.inputs));
+    for (size_t i = 0; i < made.size(); ++i) replaced[old.output(i)] = made[i];
+  };
+  auto next = stages_.begin();
+  const auto add_stages_before = [&](std::list<Stage>::const_iterator end) {
+    for (; next != end; ++next) {
+      const Node& old = next->outputs[0].node();
+      const SourceScope source(old.source);
+      const Tensors sizes = filtered(old.inputs, [](const Tensor& t) { return t.node().as<Measure>() != nullptr; });
+      const Node::Kind kind = match(next->definition, [](const auto& definition) { return Node::Kind(definition); });
+      const Tensors made = make_node(kind, joined(next->inputs, sizes), {old.results.begin(), old.results.end()}, old.requirements,
+                                     pin_of(*next, consumers.contains(&*next)));
+      replace(old, made[0].node());
+    }
+  };
+  for (const Node* node : nodes_) {
+    if (node->as<Call>()) replace(*node, *node);
+    if (places_.contains(node)) add_stages_before(std::next(places_.at(node)));
+  }
+  add_stages_before(stages_.end());
+  return current(graph_.outputs);
+}
+
+Graph Schedule::pinned_graph() const { return {graph_.inputs, pinned_outputs(), graph_.output_names, graph_.requirements}; }
+
+void Schedule::restore_pins() {
+  std::vector<std::pair<Stage*, const StagePin*>> pins;
+  std::map<uint64_t, Stage*> by_id;
+  for (Stage* stage : stages()) {
+    const auto* pin = static_cast<const StagePin*>(stage->outputs[0].node().pin.get());
+    if (pin == nullptr) continue;
+    stage->is_kept = true;
+    if (!pin->has_loops) continue;
+    stage->pinned = true;
+    static_cast<LoopNest&>(*stage) = pin->nest;
+    stage->specializations = pin->specializations;
+    stage->layout = pin->layout;
+    pins.emplace_back(by_id[pin->id] = stage, pin);
+  }
+  // The other stage may have been folded away, and an epilogue's other inputs may now come too late for it.
+  for (const auto& [stage, pin] : pins) {
+    if (pin->host == 0 || (by_id.contains(pin->host) && !try_epilogue(*stage, *by_id[pin->host]))) continue;
+    stage->loops = stage->initial_loops();
+    stage->pinned = false;
+  }
+  for (const auto& [stage, pin] : pins) {
+    if (by_id.contains(pin->consumer)) compute_at(*stage, *by_id[pin->consumer], by_id[pin->consumer]->loops[pin->level].axis);
+  }
+}
+
+Tensors with_schedule(const Tensors& inputs, const Tensors& outputs, const std::function<void(Schedule&)>& arrange) {
+  Schedule schedule(inputs, outputs);
+  arrange(schedule);
+  return schedule.pinned_outputs();
+}
+
+}  // namespace tenfold
