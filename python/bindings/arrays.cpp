@@ -22,7 +22,8 @@ tenfold_dtype number_of(char kind, int64_t bytes) {
 /// 0 for a type that Tenfold lacks.
 tenfold_dtype number_of(PyArray_Descr* type) {
   if (type->type_num < NPY_USERDEF) return number_of(type->kind, PyDataType_ELSIZE(type));
-  return std::string_view(type->typeobj->tp_name).ends_with("bfloat16") ? TENFOLD_BFLOAT16 : 0;
+  const std::string_view name = type->typeobj->tp_name;
+  return static_cast<tenfold_dtype>(dtype_from_name(name.substr(name.rfind('.') + 1)).value_or(DType{}));
 }
 
 tenfold_dtype number_of(nb::dlpack::dtype type) {
@@ -52,7 +53,7 @@ void import_numpy() {
 nb::object numpy_dtype(tenfold_dtype dtype) {
   static std::array<nb::handle, dtype_table.size()> known;
   if (!known[dtype].is_valid()) {
-    if (dtype == TENFOLD_BFLOAT16) nb::module_::import_("ml_dtypes");  // Teaches NumPy the name.
+    if (dtype >= TENFOLD_BFLOAT16) nb::module_::import_("ml_dtypes");  // Teaches NumPy the name.
     known[dtype] = nb::module_::import_("numpy").attr("dtype")(dtype_table[dtype].name.data()).release();
   }
   return nb::borrow(known[dtype]);

@@ -16,15 +16,15 @@ namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
 
-/// NumPy's code for a type, such as "f4". It saves a bfloat16 as two raw bytes.
+/// NumPy's code for a type, such as "f4". It saves the types that it lacks as raw bytes.
 std::string code_of(DType dtype) {
-  return fmt::format("{}{}", dtype == DType::BFloat16 ? 'V' : info(dtype).kind, size_of(dtype));
+  return fmt::format("{}{}", dtype == DType::BFloat16 || is_storage(dtype) ? 'V' : info(dtype).kind, size_of(dtype));
 }
 
 DType dtype_of(std::string_view description) {
   for (int number = 0; number < std::ssize(dtype_table); ++number) {
     const std::optional<DType> dtype = dtype_from_number(number);
-    if (dtype && !description.empty() && description.substr(1) == code_of(*dtype)) return *dtype;
+    if (dtype && !is_storage(*dtype) && !description.empty() && description.substr(1) == code_of(*dtype)) return *dtype;
   }
   fail<InvalidInput>("its element type {:?} is not supported", description);
 }

@@ -23,14 +23,14 @@ struct OpInfo {
 
 // In the order of `Op`.
 constexpr OpInfo op_table[] = {
-    {"const", 0, ""},   {"var", 0, ""},     {"load", 0, ""},   {"cast", 0, ""},       {"bitcast", 0, ""},
-    {"add", -2, "iuf"}, {"mul", -2, "iuf"}, {"sub", 2, "iuf"}, {"neg", 1, "iuf"},     {"abs", 1, "iuf"},
-    {"fma", 3, "f"},    {"div", 2, "iuf"},  {"mod", 2, "iu"},  {"min", 2, "biuf"},    {"max", 2, "biuf"},
-    {"eq", 2, "biuf"},  {"lt", 2, "biuf"},  {"le", 2, "biuf"}, {"not", 1, "biu"},     {"and", -2, "biu"},
-    {"or", 2, "biu"},   {"xor", 2, "biu"},  {"shl", 2, "iu"},  {"shr", 2, "iu"},      {"select", 3, "biuf"},
-    {"sqrt", 1, "f"},   {"floor", 1, "f"},  {"ceil", 1, "f"},  {"round", 1, "f"},     {"exp", 1, "f"},
-    {"log", 1, "f"},    {"tanh", 1, "f"},   {"erf", 1, "f"},   {"sin", 1, "f"},       {"cos", 1, "f"},
-    {"pow", 2, "f"},    {"clamp", 2, "i"},  {"check", 0, ""},  {"masked", 2, "biuf"},
+    {"const", 0, ""},   {"var", 0, ""},     {"load", 0, ""},   {"cast", 0, ""},        {"bitcast", 0, ""},
+    {"add", -2, "iuf"}, {"mul", -2, "iuf"}, {"sub", 2, "iuf"}, {"neg", 1, "iuf"},      {"abs", 1, "iuf"},
+    {"fma", 3, "f"},    {"div", 2, "iuf"},  {"mod", 2, "iu"},  {"min", 2, "biuf"},     {"max", 2, "biuf"},
+    {"eq", 2, "biuf"},  {"lt", 2, "biuf"},  {"le", 2, "biuf"}, {"not", 1, "biu"},      {"and", -2, "biu"},
+    {"or", 2, "biu"},   {"xor", 2, "biu"},  {"shl", 2, "iu"},  {"shr", 2, "iu"},       {"select", 3, "biufs"},
+    {"sqrt", 1, "f"},   {"floor", 1, "f"},  {"ceil", 1, "f"},  {"round", 1, "f"},      {"exp", 1, "f"},
+    {"log", 1, "f"},    {"tanh", 1, "f"},   {"erf", 1, "f"},   {"sin", 1, "f"},        {"cos", 1, "f"},
+    {"pow", 2, "f"},    {"clamp", 2, "i"},  {"check", 0, ""},  {"masked", 2, "biufs"},
 };
 static_assert(std::size(op_table) == static_cast<size_t>(Op::Masked) + 1);
 
@@ -137,8 +137,10 @@ Expr make(Op op, Exprs args) {
     fail("'{}' is not defined for {}", about.name, operand);
   }
   for (Expr& arg : args) arg = pinned(arg);
-  const bool takes_many = op == Op::And ? operand == DType::Bool : std::ranges::all_of(args, [](const Expr& e) { return e->is_index; });
-  if (count > 2 && about.arity < 0 && (!takes_many || std::ranges::all_of(args, is_constant))) return fold_pairs(op, args);
+  const bool takes_many =
+      op == Op::And ? operand == DType::Bool : std::ranges::all_of(args, [](const Expr& e) { return e->is_index; });
+  if (count > 2 && about.arity < 0 && (!takes_many || std::ranges::all_of(args, is_constant)))
+    return fold_pairs(op, args);
   return build(op, op == Op::Eq || op == Op::Lt || op == Op::Le ? DType::Bool : operand, std::move(args));
 }
 
@@ -153,7 +155,15 @@ Expr remake(const Expr& like, Exprs args) {
   }
 }
 
-Expr cast(DType dtype, const Expr& x) { return x.dtype() == dtype ? x : build(Op::Cast, dtype, {pinned(x)}); }
+Expr cast(DType dtype, const Expr& x) {
+  if (x.dtype() == dtype) return x;
+  // Zero is let through, since operators fill with it.
+  const bool is_zero = is_constant(x) && x->integer == 0 && x->real == 0;
+  if (is_storage(x.dtype()) || (is_storage(dtype) && !is_zero)) {
+    fail("cannot convert {} to {} within a formula: convert the tensor with astype", x.dtype(), dtype);
+  }
+  return build(Op::Cast, dtype, {pinned(x)});
+}
 
 Expr bitcast(DType dtype, const Expr& x) {
   if (x.dtype() == dtype) return x;
