@@ -4,6 +4,7 @@
 #include <tenfold/error.h>
 #include <tenfold/model.h>
 
+#include "driver/check.h"
 #include "driver/compile.h"
 #include "driver/read_graph.h"
 #include "graph/cost.h"

@@ -20,6 +20,7 @@ struct Options {
   std::map<std::string, int64_t> sizes;  ///< Of the named dimensions of generated inputs.
   std::string form;
   double seconds = 1;
+  std::optional<double> tolerance;
   bool profile = false;
   bool json = false;
 };
@@ -28,6 +29,7 @@ void compile_command(const Options& options);
 void run_command(const Options& options);
 void bench_command(const Options& options);
 void inspect_command(const Options& options);
+void check_command(const Options& options);
 void emit_command(const Options& options);
 
 }  // namespace tenfold::cli

@@ -37,11 +37,15 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* help, void (*
   CLI::App& command = *app.add_subcommand(name, help)->callback([action, &options] { action(options); });
   command.add_option("MODEL", options.model, "The model's file")->required();
   add_sizes(command, "--dim", "Fix a named dimension in the code", options.import.dims);
+  command.add_option("--return", options.import.outputs, "Add a named value to the outputs")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
   return command;
 }
 
 void add_compiler_options(CLI::App& command, CompileOptions& options) {
-  command.add_option("--target", options.target, "host, or an LLVM CPU name such as x86-64-v3")->capture_default_str();
+  command.add_option("--target", options.target, "host, or LLVM CPU names such as x86-64-v3,x86-64-v4")
+      ->capture_default_str();
   add_assignments(command, "--expansion", "OPERATOR=NAME", "Choose an operator's expansion",
                   [&options](const std::string& op, const std::string& name) {
                     options.expansions[op] = name;
@@ -71,7 +75,6 @@ void define(CLI::App& app, Options& options) {
   run.add_option("-o,--output", options.output, "Write a .npy file here for each output")->type_name("DIR");
 
   CLI::App& bench = add_command(app, "bench", "Time a model", bench_command, options);
-  add_sizes(bench, "--size", "The size of a named dimension in generated inputs; 1 by default", options.sizes);
   bench.add_option("--seconds", options.seconds, "How long to measure")
       ->check(CLI::Range(0.0, 3600.0).description(""))
       ->capture_default_str();
@@ -80,19 +83,25 @@ void define(CLI::App& app, Options& options) {
 
   add_command(app, "inspect", "Describe a model, or list the operators that it lacks", inspect_command, options);
 
+  CLI::App& check = add_command(app, "check", "Find the first node that is compiled wrongly", check_command, options);
+  check.add_option("--tolerance", options.tolerance, "Of floats, relative to the largest in their tensor")
+      ->check(CLI::Range(0.0, 1.0).description(""));
+
   CLI::App& emit = add_command(app, "emit", "Print a model at some stage of compilation", emit_command, options);
-  emit.add_option("--as", options.form, "The form to print")
-      ->required()
-      ->check(CLI::IsMember({"graph", "json", "dot", "schedule", "loops", "llvm", "asm"}));
+  emit.add_option("--as", options.form, "The form to print")->required()->check(CLI::IsMember(emitted_forms()));
   emit.add_option("-o,--output", options.output, "Write to a file instead")->type_name("FILE");
 
-  for (CLI::App* command : {&compile, &run, &bench, &emit}) add_compiler_options(*command, options.compile);
-  for (CLI::App* command : {&run, &bench}) add_runtime_options(*command, options);
+  for (CLI::App* command : {&compile, &run, &bench, &check, &emit}) add_compiler_options(*command, options.compile);
+  for (CLI::App* command : {&run, &bench, &check}) add_runtime_options(*command, options);
+  for (CLI::App* command : {&bench, &check}) {
+    add_sizes(*command, "--size", "The size of a named dimension in generated inputs; 1 by default", options.sizes);
+  }
 }
 
 int execute(int argc, char** argv) {
   CLI::App app("Tenfold compiles a model into one native function.", "tenfold");
   Options options;
+  options.compile.show_progress = true;
   define(app, options);
   try {
     app.parse(argc, argv);

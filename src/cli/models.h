@@ -12,6 +12,9 @@ Model open_model(const Options& options);
 /// The files that `--input` names.
 std::vector<OwnedInput> read_inputs(const Model& model, const Options& options);
 
+/// Those, and generated inputs of matching sizes for the rest.
+std::vector<OwnedInput> complete_inputs(const Model& model, const Options& options);
+
 std::vector<Model::Input> views_of(const std::vector<OwnedInput>& inputs);
 
 /// "x: float32[batch, 384]", where `shape` has its brackets.

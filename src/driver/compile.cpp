@@ -6,11 +6,10 @@
 
 #include "codegen/llvm/backend.h"
 #include "driver/artifact.h"
-#include "graph/dot.h"
-#include "graph/json.h"
+#include "driver/compilation.h"
+#include "driver/read_graph.h"
 #include "graph/print.h"
 #include "loops/print.h"
-#include "lower/lower.h"
 #include "lower/passes.h"
 #include "optimize/optimize.h"
 #include "plan/plan.h"
@@ -18,24 +17,6 @@
 
 namespace tenfold {
 namespace {
-
-/// One model on its way to one target.
-struct Compilation {
-  const CompileOptions& options;
-  Target target;
-  Graph graph;
-  std::unique_ptr<Schedule> schedule;
-  std::optional<Lowered> lowered;
-
-  std::string text() const {
-    return lowered ? to_string(lowered->program) : schedule ? to_string(*schedule) : to_string(graph);
-  }
-};
-
-struct Pass {
-  std::string_view name;
-  void (*run)(Compilation&);
-};
 
 template <void (*pass)(Program&)>
 void on_loops(Compilation& c) {
@@ -61,67 +42,87 @@ void dump(const std::filesystem::path& folder, const std::string& name, const st
   if (!(std::ofstream(folder / name) << text << std::flush)) fail("cannot write '{}'", (folder / name).string());
 }
 
-/// Runs the pipeline to its end, or through the pass named `last`.
-Compilation run_passes(const Graph& graph, const CompileOptions& options, std::string_view last = "") {
-  if (options.schedule != nullptr && !options.schedule->is_for(graph)) fail("the schedule was made for another graph");
-  Compilation c{options, native::resolve_target(options.target), options.schedule ? options.schedule->pinned_graph() : graph};
-  std::string times;
-  for (const Pass& pass : pipeline) {
-    const auto start = std::chrono::steady_clock::now();
-    pass.run(c);
-    if (!options.dump_dir.empty()) {
-      times += fmt::format("{:8.3f} s  {}\n",
-                           std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(), pass.name);
-      dump(options.dump_dir, "times.txt", times);
-      dump(options.dump_dir, fmt::format("{:02}-{}.txt", &pass - pipeline, pass.name), c.text());
-    }
-    if (pass.name == last) break;
-  }
-  return c;
+/// One for each target, the most capable first, since the loader takes the first that fits.
+std::vector<Compilation> start(const Graph& graph, const CompileOptions& options, Progress& progress) {
+  std::vector<std::string> names(1);
+  for (const char c : options.target) c == ',' ? void(names.emplace_back()) : names.back().push_back(c);
+  std::ranges::sort(names, std::greater(), [](const std::string& name) {
+    return std::pair(native::resolve_target(name).features.size(), name);
+  });
+  return mapped(names, [&](const std::string& name) { return Compilation(graph, options, name, progress); });
 }
 
-/// Copies constants into the weights, and computes the rest there, with code for this machine.
-void write_weights(const Lowered& lowered, std::span<std::byte> weights) {
-  for (const auto& [data, offset, size] : lowered.verbatim) std::copy_n(data.get(), size, weights.data() + offset);
-  if (lowered.folding.body.empty()) return;
-
-  const Target host = native::resolve_target("host");
-  const Model folding = Artifact({{host, lowered.folding_signature, native::compile(lowered.folding, host)}}).load();
-  try {
-    folding.run_into(mapped(lowered.folding_inputs, [](const Bytes& data) -> const void* { return data.get(); }),
-                     mapped(lowered.folding_offsets, [&](int64_t offset) -> void* { return weights.data() + offset; }));
-  } catch (const InvalidInput& error) {
-    throw InvalidModel(error.what());  // Its inputs are the model's own constants.
-  }
+CompiledVariant finish(Compilation& c) {
+  const Lowered& lowered = *c.advance().lowered;
+  const auto report = [&](double share) {
+    c.progress.report(fmt::format("code for {}, {:.0f}%", c.target.cpu, 100 * share));
+  };
+  return {c.target, lowered.signature, native::compile(lowered.program, c.target, report), lowered.weight_bytes};
 }
 
 Artifact build(const Graph& graph, const CompileOptions& options) {
-  const Compilation c = run_passes(graph, options);
-  Artifact artifact(
-      {{c.target, c.lowered->signature, native::compile(c.lowered->program, c.target), c.lowered->weight_bytes}});
-  write_weights(*c.lowered, artifact.weights());
+  Progress progress(options);
+  std::vector<Compilation> compilations = start(graph, options, progress);
+  std::vector<CompiledVariant> variants;
+  for (Compilation& c : compilations) variants.push_back(finish(c));
+  Artifact artifact(variants);
+  progress.report("weights");
+  for (size_t i = 0; i < compilations.size(); ++i) compilations[i].write_weights(artifact.weights(i));
   return artifact;
 }
 
 }  // namespace
 
+std::span<const Pass> passes() { return pipeline; }
+
+Compilation::Compilation(const Graph& given, const CompileOptions& options, const std::string& target_name,
+                         Progress& progress)
+    : options(options), progress(progress), target(native::resolve_target(target_name)) {
+  const Schedule* by_hand = options.schedule;
+  if (by_hand != nullptr && !by_hand->is_for(given)) fail("the schedule was made for another graph");
+  graph = with_outputs(by_hand != nullptr ? by_hand->pinned_graph() : given, options.outputs);
+}
+
+Compilation& Compilation::advance(std::string_view last) {
+  while (next_pass_ < passes().size()) {
+    const Pass& pass = pipeline[next_pass_++];
+    progress.report(pass.name);
+    const auto start = std::chrono::steady_clock::now();
+    pass.run(*this);
+    if (!options.dump_dir.empty()) {
+      times_ += fmt::format("{:8.3f} s  {}\n",
+                            std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(), pass.name);
+      dump(options.dump_dir, "times.txt", times_);
+      dump(options.dump_dir, fmt::format("{:02}-{}.txt", &pass - pipeline, pass.name), text());
+    }
+    if (pass.name == last) break;
+  }
+  return *this;
+}
+
+std::string Compilation::text() const {
+  return lowered ? to_string(lowered->program) : schedule ? to_string(*schedule) : to_string(graph);
+}
+
+void Compilation::write_weights(std::span<std::byte> weights) const {
+  for (const auto& [data, offset, size] : lowered->verbatim) std::copy_n(data.get(), size, weights.data() + offset);
+  if (lowered->folding.body.empty()) return;
+
+  const Target host = native::resolve_target("host");
+  const Model folding = Artifact({{host, lowered->folding_signature, native::compile(lowered->folding, host)}}).load();
+  try {
+    folding.run_into(
+        mapped(lowered->folding_inputs, [](const Bytes& data) -> const void* { return data.get(); }),
+        mapped(lowered->folding_offsets, [&](int64_t offset) -> void* { return weights.data() + offset; }));
+  } catch (const InvalidInput& error) {
+    throw InvalidModel(error.what());  // Its inputs are the model's own constants.
+  }
+}
+
 Model compile(const Graph& graph, const CompileOptions& options) { return build(graph, options).load(options.threads); }
 
 void compile_to_file(const Graph& graph, const std::string& path, const CompileOptions& options) {
   build(graph, options).save(path);
-}
-
-std::string emit(const Graph& graph, std::string_view form, const CompileOptions& options) {
-  if (form == "graph") return to_string(graph.substitute(options.dims));
-  if (form == "json") return to_json(graph.substitute(options.dims));
-  if (form == "dot") return to_dot(graph.substitute(options.dims));
-  if (form == "schedule") return run_passes(graph, options, "plan").text();
-  if (form == "loops") return run_passes(graph, options, "plan-memory").text();
-  if (form != "llvm" && form != "asm") {
-    fail<Unsupported>("cannot emit '{}': the forms are graph, json, dot, schedule, loops, llvm and asm", form);
-  }
-  const Compilation c = run_passes(graph, options);
-  return (form == "llvm" ? native::llvm_text : native::assembly_text)(c.lowered->program, c.target);
 }
 
 }  // namespace tenfold

@@ -3,6 +3,7 @@
 #include "graph/json.h"
 #include "runtime/format.h"
 #include "support/fail.h"
+#include "support/lists.h"
 #include "support/mapped_file.h"
 
 namespace tenfold {
@@ -28,8 +29,25 @@ Graph read_graph(const std::string& path, const ImportOptions& options) {
 }
 
 Graph with_options(const Graph& graph, const ImportOptions& options) {
-  if (!options.outputs.empty()) fail<Unsupported>("only an ONNX model has named values to add to its outputs");
-  return options.dims.empty() ? graph : graph.substitute(options.dims);
+  return with_outputs(graph, options.outputs).substitute(options.dims);
+}
+
+Graph with_outputs(Graph graph, const std::vector<std::string>& names) {
+  if (names.empty()) return graph;
+  std::map<std::string, Tensors> named;
+  for (const Node* node : nodes_between({}, joined(graph.inputs, graph.outputs))) {
+    for (const Tensor& tensor : node->outputs()) named[tensor.name()].push_back(tensor);
+  }
+  for (const std::string& name : names) {
+    if (contains(graph.output_names, name)) continue;
+    const Tensors& found = named[name];
+    if (found.empty()) fail("no value is named '{}'; printing the graph shows the names", name);
+    if (found.size() > 1)
+      fail("{} values are named '{}'; give the one to return a name of its own", found.size(), name);
+    graph.outputs.push_back(found[0]);
+    graph.output_names.push_back(name);
+  }
+  return graph;
 }
 
 }  // namespace tenfold

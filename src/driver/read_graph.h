@@ -19,4 +19,7 @@ Graph read_graph(const std::string& path, const ImportOptions& options = {});
 /// Applies to a finished graph what the importer would have.
 Graph with_options(const Graph& graph, const ImportOptions& options);
 
+/// Adds the tensors of these names to the outputs. Each name must belong to exactly one.
+Graph with_outputs(Graph graph, const std::vector<std::string>& names);
+
 }  // namespace tenfold

@@ -4,32 +4,17 @@
 
 #include "graph/cost.h"
 #include "graph/print.h"
+#include "loops/dot.h"
 #include "support/lists.h"
 
 namespace tenfold {
 namespace {
 
-/// Of a line in a label. Exporters write names of any length.
-constexpr size_t longest_line = 60;
-
-/// As part of a quoted label, in which a backslash starts an escape and an ampersand an entity.
-std::string escaped(std::string_view text) {
-  const auto continues_character = [&](size_t i) { return (text[i] & 0xc0) == 0x80; };
-  std::string result;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (i >= longest_line && !continues_character(i)) return result + "...";
-    const char c = text[i];
-    if (c == '"' || c == '\\') result += '\\';
-    result += c == '&' ? "&amp;" : std::string(1, static_cast<unsigned char>(c) < ' ' ? ' ' : c);
-  }
-  return result;
-}
-
 std::string label(const Node& node) {
   const Call* call = node.as<Call>();
   const std::string op = op_name(node), &name = node.results[0].name;
-  std::string text = escaped(node.as<Placeholder>() || name == op ? name : call ? op : op + " " + name);
-  const auto add_line = [&](const std::string& line) { text += "\\n" + escaped(line); };
+  std::string text = dot_line(node.as<Placeholder>() || name == op ? name : call ? op : op + " " + name);
+  const auto add_line = [&](const std::string& line) { text += "\\n" + dot_line(line); };
   if (call) {
     for (const auto& [key, value] : call->attributes) add_line(key + " = " + to_string(value));
   }
@@ -69,7 +54,7 @@ std::string to_dot(const Graph& graph) {
   }
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     const std::string id = fmt::format("output{}", i);
-    text += fmt::format("  {} [label=\"{}\", shape=ellipse, peripheries=2];\n", id, escaped(graph.output_names[i]));
+    text += fmt::format("  {} [label=\"{}\", shape=ellipse, peripheries=2];\n", id, dot_line(graph.output_names[i]));
     arrow(graph.outputs[i], id);
   }
   return text + "}\n";

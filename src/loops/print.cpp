@@ -120,7 +120,11 @@ std::string to_string(const Program& program) {
   return text + "main:\n" + printer.text;
 }
 
-std::string headline(const Statement& s) { return Printer().headline(s); }
+std::function<std::string(const Statement&)> headline_printer(const Program& program) {
+  return [printer = std::make_shared<Printer>(false, &program.kernels)](const Statement& s) {
+    return printer->headline(s);
+  };
+}
 
 std::string structure_of(const Kernel& kernel) {
   Printer printer(true);

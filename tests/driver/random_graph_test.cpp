@@ -13,6 +13,7 @@
 #include "driver/compile.h"
 #include "graph/print.h"
 #include "helpers/arrays.h"
+#include "helpers/c_model.h"
 #include "helpers/compiled.h"
 #include "support/lists.h"
 
@@ -89,6 +90,20 @@ void check_family(Family family, int seeds) {
 TEST(RandomGraphs, OfAnyOperators) { check_family(Family::Any, 300); }
 TEST(RandomGraphs, OnImages) { check_family(Family::Images, 120); }
 TEST(RandomGraphs, OnSequences) { check_family(Family::Sequences, 120); }
+
+TEST(RandomGraphs, AsC) {
+  for_each_seed(18, [](Random& random) {
+    const RandomGraph made = random_graph(random, random.pick({Family::Any, Family::Images, Family::Sequences}));
+    SCOPED_TRACE("\n" + to_string(made.graph));
+    const Model native = compile(made.graph);
+    const CModel model(made.graph, random.pick(c_compilers));
+    for (const Feed& feed : made.feeds) {
+      const auto actual = model.run(feed), expected = run(native, feed);
+      const std::vector<double> scales = interpreted(made.graph, feed).scales;
+      for (size_t i = 0; i < actual.size(); ++i) expect_close(actual[i], expected[i], scales[i]);
+    }
+  });
+}
 
 }  // namespace
 }  // namespace tenfold

@@ -6,6 +6,7 @@
 
 #include "expr/print.h"
 #include "graph/formula.h"
+#include "helpers/c_model.h"
 #include "helpers/compiled.h"
 
 namespace tenfold {
@@ -84,8 +85,9 @@ TEST_P(ScalarOperations, CompileToWhatTheyMean) {
   const Exprs formulas = operations_on(x(i), y(i));
   const Graph graph({x, y}, mapped(formulas, [&](const Expr& e) { return compute(with_new_axes({{i}, {e}}))[0]; }));
   const auto expected = interpret(graph, feed);
-  for (const std::string& target : runnable_targets()) {
-    const auto actual = run(compile(graph, {.target = target}), feed);
+  for (const std::string& target : joined(runnable_targets(), {c_compilers[static_cast<int>(GetParam()) % 2]})) {
+    const auto actual =
+        contains(c_compilers, target) ? CModel(graph, target).run(feed) : run(compile(graph, {.target = target}), feed);
     for (size_t f = 0; f < formulas.size(); ++f) {
       int64_t p = 0;
       while (p < pairs && agrees(formulas[f].op(), actual[f].at(p), expected[f].at(p))) ++p;

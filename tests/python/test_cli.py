@@ -100,6 +100,31 @@ def test_emit(form, mark):
     assert mark in succeed(f"emit model.onnx --as {form}")
 
 
+@pytest.mark.parametrize("form", ["dot", "loops-dot"])
+def test_graphviz_draws_pictures_without_complaint(form):
+    picture = subprocess.run(
+        ["dot", "-Tsvg"],
+        input=succeed(f"emit model.onnx --as {form}"),
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert picture.stderr == ""
+    assert "matmul" in picture.stdout
+
+
+def test_check(tmp_path):
+    assert "agree" in succeed("check model.onnx --size batch=5")
+    save(tmp_path, parse("g (float[n, 3] x) => (float[n, 3] y) { a = Neg(x) \n b = Erf(a) \n y = Neg(b) }"))
+    np.save("x.npy", np.asfortranarray(np.linspace(0, 2, 3000, dtype="float32").reshape(-1, 3)))
+    assert "agree" in succeed("check model.onnx --input x=x.npy")
+    check_refusal("check model.onnx --input x=x.npy --tolerance 0", 1, "(Erf)")
+
+
+def test_returns_any_named_value():
+    assert "product: float32[4, 2] = [" in succeed(f"run --return product model.onnx {INPUTS}")
+
+
 def check_refusal(command, status, cause):
     result = launch(command)
     assert (result.returncode, result.stdout) == (status, "")

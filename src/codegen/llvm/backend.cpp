@@ -72,7 +72,7 @@ std::string link(const std::vector<std::string>& objects) {
 
 }  // namespace
 
-std::string compile(const Program& program, const Target& target) {
+std::string compile(const Program& program, const Target& target, const std::function<void(double)>& report) {
   const int kernels = static_cast<int>(program.kernels.size());
   std::vector<std::string> objects(1 + (kernels + kernels_per_module - 1) / kernels_per_module);
   std::atomic<int> next = 0;
@@ -89,7 +89,14 @@ std::string compile(const Program& program, const Target& target) {
   };
   std::vector<std::future<void>> workers(std::min<size_t>(runtime::available_cpus(), objects.size()));
   for (auto& worker : workers) worker = std::async(std::launch::async, work);
-  for (auto& worker : workers) worker.get();
+  const int jobs = static_cast<int>(objects.size());
+  const llvm::scope_exit leave_no_job([&] { next = jobs; });
+  for (auto& worker : workers) {
+    while (report && worker.wait_for(std::chrono::milliseconds(50)) == std::future_status::timeout) {
+      report(static_cast<double>(std::min(next.load(), jobs)) / jobs);
+    }
+    worker.get();
+  }
   return link(objects);
 }
 

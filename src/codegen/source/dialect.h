@@ -1,0 +1,31 @@
+// What differs between the languages of the C family in which kernels can be printed.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "loops/statement.h"
+
+namespace tenfold::source {
+
+/// Patterns are filled in by {fmt}, with the named fields that each lists.
+struct Dialect {
+  /// Of a bool, integer, float32 or float64.
+  std::string (*type)(DType dtype);
+  /// The library's function for a float type, given its name for float64.
+  std::string (*math)(std::string_view function, DType dtype);
+
+  std::string_view helper;           ///< Precedes the definition of a small function.
+  std::string_view bitcast;          ///< The body of a function that returns the bits of `a` as a {T}.
+  std::string_view pointer;          ///< A pointer to {T}, for an array that a kernel gets or that lies in scratch.
+  std::string_view kernel;           ///< The head of a kernel: {name}, and {parameters}, each after a comma.
+  std::string_view task;             ///< The number of the task, within a kernel.
+  std::string_view scratch;          ///< The address of the thread's own bytes, within a kernel.
+  std::string_view unroll;           ///< The line before a loop that is to be unrolled {count} times.
+  std::string_view prefetch;         ///< An expression that fetches element {index} of {array}, or ignores it.
+  std::string_view fail;             ///< A statement that ends the call. {arguments} are as for printf.
+  std::string_view integer_format;   ///< What stands for a `long long` in those.
+  std::string_view end_of_function;  ///< The last statement of a function that succeeds.
+};
+
+}  // namespace tenfold::source

@@ -1,0 +1,63 @@
+// The statements of one function as source text, in any dialect.
+#pragma once
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "codegen/source/names.h"
+#include "codegen/source/scalars.h"
+#include "loops/program.h"
+
+namespace tenfold::source {
+
+/// Knows all that a kernel may hold. The printer of an entry function adds launches and the call's memory.
+///
+/// A vector loop is printed as a plain one: its lanes are independent, so they may as well run in turn.
+class FunctionPrinter {
+ public:
+  /// `taken` holds the file's own names.
+  FunctionPrinter(ScalarPrinter& scalars, Identifiers taken) : scalars_(scalars), identifiers_(std::move(taken)) {}
+  virtual ~FunctionPrinter() = default;
+  FunctionPrinter(const FunctionPrinter&) = delete;
+  FunctionPrinter& operator=(const FunctionPrinter&) = delete;
+
+  std::string print(const Kernel& kernel, const std::string& name);
+
+ protected:
+  virtual void print(const Allocate& allocation);
+  virtual void print(const Launch& launch);
+
+  /// Prints a whole function's statements, without those whose results nothing uses, and returns all its text.
+  std::string finish(const Block& body);
+  /// First prints the checks within them, and names what is long or used twice.
+  std::vector<Code> values(const Exprs& roots);
+  std::string value(const Expr& e) { return values({e})[0].text; }
+  void line(const std::string& content);
+  /// Names an array, and gives the start of its declaration as a pointer.
+  std::string declare(const ArrayRef& array, bool is_constant = false);
+  /// Declares an array at a byte offset.
+  void place(const Allocate& allocation, const std::string& base);
+
+  ScalarPrinter& scalars_;
+  Identifiers identifiers_;
+  std::unordered_map<ArrayRef, std::string> arrays_;
+
+ private:
+  void print(const Block& block);
+  void print(const For& loop);
+  void print(const If& branch);
+  void print(const Let& let);
+  void print(const Store& store);
+  void print(const Assert& assertion);
+  void print(const Prefetch& hint);
+  void print_check(const std::vector<Code>& condition_and_details, std::string_view message);
+  void print_inside(const Block& block);
+  Code code_of(const Expr& e, const std::vector<Code>& args);
+  Code named(std::string_view hint, DType dtype, const Code& code);
+
+  std::unordered_map<Expr, std::string> variables_;
+  std::string text_;
+  int depth_ = 1;
+};
+
+}  // namespace tenfold::source
