@@ -176,9 +176,19 @@ int64_t operation_count(const Exprs& values) {
   return count;
 }
 
+bool is_fallback(const Compute& formula) {
+  return formula.where->has_load && formula.init.size() == 1 && formula.init[0].op() == Op::Select &&
+         (formula.init[0].arg(0) == formula.where || formula.init[0].arg(0) == !formula.where);
+}
+
+Exprs usual_work(const Compute& formula) {
+  if (is_fallback(formula)) return formula.init;
+  return formula.reducer ? joined(formula.values, formula.reducer->combined) : formula.values;
+}
+
 Expr flops(const Compute& formula) {
   const Expr elements = points(formula.axes, {});
-  if (!formula.reducer) return elements * operation_count(formula.values);
+  if (!formula.reducer || is_fallback(formula)) return elements * operation_count(usual_work(formula));
   const int64_t each = operation_count(joined(joined(formula.values, {formula.where}), formula.reducer->combined));
   return elements * (points(formula.reduce_axes, formula.expressions()) * each + operation_count(formula.init));
 }

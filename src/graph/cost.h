@@ -26,6 +26,12 @@ FusionClass fusion_class(const Node& node);
 /// `lower_math` first to weigh it by its instructions.
 int64_t operation_count(const Exprs& values);
 
+/// Whether a reduction only stands in for its `init` where that proves unusable: one condition on the same data
+/// chooses between them. Its loops are skipped where that holds for no element, which is taken to be the rule.
+bool is_fallback(const Compute& formula);
+/// The expressions that each point of a formula evaluates as a rule.
+Exprs usual_work(const Compute& formula);
+
 /// Operations in all, as an expression in dimensions. A loop whose extent varies counts with its mean extent.
 Expr flops(const Compute& formula);
 Expr flops(const Node& node);

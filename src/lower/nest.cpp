@@ -264,7 +264,8 @@ Block NestBuilder::prefetches(const Stage& stage, const LoopNest& nest, const It
             hint.offset.is(0) && !loop.reduces && loop.kind != LoopKind::Vector && uses(place, loop.var);
         is_row ? rows.push_back(inner) : void(ahead[loop.var] = 0);
       }
-      const Expr address = substitute(place, ahead) + substitute(hint.offset, iteration.variables());
+      const Expr offset = substitute(substitute(hint.offset, iteration.values()), iteration.variables());
+      const Expr address = substitute(place + offset, ahead);
       const LoopWriter writer{iteration, [](const Iteration::Guard&) { return true; }};
       block = joined(std::move(block),
                      writer.write(rows, [&] { return Block{statement(Prefetch{buffer.memory, {address}})}; }));

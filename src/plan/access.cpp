@@ -35,7 +35,7 @@ int64_t instruction_count(const Exprs& values) {
 double reuse(const Stage& reader, const Stage& producer) {
   const Exprs reads = reader.loads_of(producer);
   const Exprs repeated =
-      reader.reduces() ? subexpressions(joined(reader.formula()->values, {reader.formula()->where})) : reads;
+      reader.reduces() ? subexpressions(is_fallback(*reader.formula()) ? reader.formula()->values : joined(reader.formula()->values, {reader.formula()->where})) : reads;
   const Exprs unrolled = selected_axes(reader);
   double count = 0;
   for (const Expr& element : reads) {
@@ -48,7 +48,7 @@ double reuse(const Stage& reader, const Stage& producer) {
 }
 
 Exprs selected_axes(const Stage& stage) {
-  constexpr int64_t longest = 8, most_copies = 64;
+  constexpr int64_t longest = 9, most_copies = 81;
   Exprs conditions;
   for (const Expr& choice : find_all(stage.expressions(), Op::Select)) {
     if (find_all({choice.arg(0)}, Op::Var).size() == 1 && !choice.arg(0)->has_load && !as_padded_read(choice))
@@ -56,7 +56,8 @@ Exprs selected_axes(const Stage& stage) {
   }
   const Exprs used = find_all(conditions, Op::Var);
   int64_t copies = 1;
-  return filtered(stage.is_map() ? stage.axes() : Exprs(), [&](const Expr& a) {
+  const bool is_pointwise = stage.is_map() || (stage.reduces() && is_fallback(*stage.formula()));
+ return filtered(is_pointwise ? stage.axes() : Exprs(), [&](const Expr& a) {
     const auto extent = a.extent().as_int();
     return contains(used, a) && extent && *extent <= longest && (copies *= *extent) <= most_copies;
   });

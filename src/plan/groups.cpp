@@ -31,6 +31,8 @@ struct Tie {
 struct Member {
   Stage* stage;
   std::vector<std::optional<Tie>> ties;  ///< For each of its axes.
+  Ints extents;
+  CostModel model;
 };
 
 struct Tiling {
@@ -48,10 +50,10 @@ class GroupBuilder {
     group_.shared = filtered(memory_order(planner, anchor, form), [&](const Expr& a) {
       return !a.extent().is(1) && !contains(unrolled, a) && !contains(form.run, a);
     });
-    group_.members = {{&anchor, mapped(anchor.axes(), [](const Expr& a) { return std::optional(Tie{a}); })}};
+    group_.members = {member_for(anchor, mapped(anchor.axes(), [](const Expr& a) { return std::optional(Tie{a}); }))};
     group_.points[&anchor] = anchor.axes();
     for (const Stage* epilogue : anchor.epilogues) group_.points[epilogue] = epilogue->index_in_host;
-    best_.cycles = alone(anchor);
+    tiling_.cycles = alone(group_.members[0]);
   }
 
   std::optional<Group> build(const std::function<bool(const Stage&)>& is_taken) {
@@ -64,30 +66,42 @@ class GroupBuilder {
         }
       }
     };
-    add_producers(anchor_);
+        add_producers(anchor_);
+    // A member that loses a little is kept on trial, since it may open the way to one that gains much.
+    constexpr double trial_loss = 0.03;
+    Group best;
+    double gain = 0, best_gain = 0;
     while (!candidates.empty() && group_.members.size() < most_members) {
       Stage& stage = *candidates.extract(candidates.begin()).value();
       const std::optional<State> larger = is_taken(stage) ? std::nullopt : with_member(stage);
-      const Tiling tiling = larger ? best_tiling(*larger) : Tiling();
-      if (tiling.cycles >= best_.cycles + alone(stage) + traffic(stage)) continue;
-      std::tie(group_, best_) = std::pair(larger.value_or(State()), tiling);
+      if (!larger) continue;
+      const Tiling tiling = best_tiling(*larger);
+      const double change = tiling_.cycles + alone(larger->members.back()) + traffic(stage) - tiling.cycles;
+      if (gain + change < best_gain - trial_loss * tiling_.cycles) continue;
+      std::tie(group_, tiling_) = std::pair(*larger, tiling);
       add_producers(stage);
+      if ((gain += change) > best_gain) std::tie(best, best_gain) = std::pair(current_group(), gain);
     }
-    if (group_.members.size() == 1) return std::nullopt;
-
-    Group group{{group_.shared.begin(), group_.shared.begin() + best_.last + 1}, best_.block};
-    for (const Member& member : group_.members)
-      group.members.emplace_back(member.stage, extents_in_tile(group_, member, best_));
-    return group;
+    return best.members.empty() ? std::nullopt : std::optional(best);
   }
 
  private:
-  struct State {
+struct State {
     std::vector<Member> members;  ///< The anchor first. Epilogues count as parts of their hosts.
     Exprs shared;                 ///< The anchor's axes that every member follows, outermost first.
     std::unordered_map<const Stage*, Index>
         points;  ///< The axes of each stage, in terms of the anchor's and of new ones.
   };
+
+  Group current_group() const {
+    Group group{{group_.shared.begin(), group_.shared.begin() + tiling_.last + 1}, tiling_.block};
+    for (const Member& member : group_.members) group.members.emplace_back(member.stage, extents_in_tile(group_, member, tiling_));
+    return group;
+  }
+
+  Member member_for(Stage& stage, std::vector<std::optional<Tie>> ties) const {
+    return {&stage, std::move(ties), typical_extents(stage), {stage, planner_.vectorization.at(&stage), target_}};
+  }
 
   /// The stage and its epilogues, latest first.
   static std::vector<const Stage*> unit_of(const Stage& stage) {
@@ -129,7 +143,7 @@ class GroupBuilder {
         std::erase(state.shared, ties[d]->axis);
       }
     }
-    state.members.push_back({&stage, ties});
+    state.members.push_back(member_for(stage, ties));
     return state.shared.empty() ? std::nullopt : std::optional(state);
   }
 
@@ -155,7 +169,7 @@ class GroupBuilder {
   }
 
   static Ints extents_in_tile(const State& state, const Member& member, const Tiling& tiling) {
-    Ints extents = typical_extents(*member.stage);
+    Ints extents = member.extents;
     for (size_t d = 0; d < extents.size(); ++d) {
       const std::optional<Tie>& tie = member.ties[d];
       const int place = tie ? position(state.shared, tie->axis) : -1;
@@ -166,44 +180,29 @@ class GroupBuilder {
     return extents;
   }
 
-  /// The bytes of the vectors that all rows of a register tile share: the weights, as a rule.
-  static double shared_bytes(const Stage& stage, const Vectorization& form, const Ints& extents) {
-    if (!form.shares) return 0;
-    const Exprs axes =
-        joined(filtered(stage.axes(), [&](const Expr& a) { return !contains(form.rows, a); }), stage.reduce_axes());
-    return extent_along(stage, extents, axes) * size_of(stage.outputs[0].dtype());
+    double alone(const Member& member) const {
+    return member.model.cycles(member.extents) + member.model.shared_bytes(member.extents) * per_byte_beyond_l2 + launch_cycles * target_.cores;
   }
 
-  double alone(const Stage& stage) const {
-    if (!planner_.vectorization.contains(&stage) || stage.formula() == nullptr) return 0;
-    const Vectorization& form = planner_.vectorization.at(&stage);
-    const Ints extents = typical_extents(stage);
-    return cycles_for(stage, form, extents, target_) + shared_bytes(stage, form, extents) * per_byte_beyond_l2 +
-           launch_cycles * target_.cores;
-  }
-
-  /// Of writing the stage's result whole, and reading it back.
+/// Of writing the stage's result whole, and reading it back.
   double traffic(const Stage& stage) const {
     const bool stays_in_l2 = typical_bytes(stage) / target_.cores <= static_cast<double>(target_.l2_bytes) / 3;
     return 2 * typical_bytes(stage) * (stays_in_l2 ? per_byte_in_l2 : per_byte_beyond_l2);
   }
 
-  double cycles_with(const State& state, const Tiling& tiling) const {
-    const double length = typical_count({state.shared[tiling.last].extent()});
-    const double outer = typical_count(extents_of({state.shared.begin(), state.shared.begin() + tiling.last}));
+    /// `outer` counts the indices of the shared axes before the tiled one, which has `length`.
+  double cycles_with(const State& state, const Tiling& tiling, double outer, double length) const {
     const double tiles = outer * std::ceil(length / static_cast<double>(tiling.block));
 
     double compute = 0, scratch = 0, weights = 0, all_weights = 0;
     for (const Member& member : state.members) {
-      const Stage& stage = *member.stage;
-      const Vectorization& form = planner_.vectorization.at(&stage);
       const Ints extents = extents_in_tile(state, member, tiling);
-      compute += cycles_for(stage, form, extents, target_) + 10;
-      weights += shared_bytes(stage, form, extents);
-      all_weights += shared_bytes(stage, form, typical_extents(stage));
-      if (&stage != &anchor_) scratch += extent_along(stage, extents, stage.axes()) * size_of(stage.outputs[0].dtype());
+      compute += member.model.cycles(extents) + 10;
+      weights += member.model.shared_bytes(extents);
+      all_weights += member.model.shared_bytes(member.extents);
+      if (member.stage != &anchor_) scratch += member.model.result_bytes(extents);
     }
-    const auto l1 = static_cast<double>(target_.l1_bytes), l2 = static_cast<double>(target_.l2_bytes);
+const auto l1 = static_cast<double>(target_.l1_bytes), l2 = static_cast<double>(target_.l2_bytes);
     const double spill = scratch <= l1 / 2 ? 0 : scratch <= l2 * 0.6 ? per_byte_in_l2 / 2 : per_byte_beyond_l2;
     // Each core reads the weights of its tiles: once if they stay in its L2, and else for every tile.
     const double readings = weights + scratch > l2 * 0.8
@@ -221,11 +220,12 @@ class GroupBuilder {
     Tiling best;
     for (size_t last = 0; last < state.shared.size(); ++last) {
       const int64_t length = std::max<int64_t>(estimate(state.shared[last].extent()), 1);
-      std::set<int64_t> blocks = {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128};
+      const double outer = typical_count(extents_of({state.shared.begin(), state.shared.begin() + last}));
+ std::set<int64_t> blocks = {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128};
       for (const int64_t parts : {1, 2, 3, 4, 6, 8, 12, 14, 16}) blocks.insert((length + parts - 1) / parts);
       for (const int64_t block : blocks) {
         if (block > length) break;
-        const double cycles = cycles_with(state, {last, block});
+        const double cycles = cycles_with(state, {last, block}, outer, static_cast<double>(length));
         if (cycles < best.cycles) best = {last, block, cycles};
       }
     }
@@ -237,7 +237,7 @@ class GroupBuilder {
   const Target& target_;
   Stage& anchor_;
   State group_;
-  Tiling best_;
+  Tiling tiling_;
 };
 
 }  // namespace

@@ -71,7 +71,7 @@ void shrink(Schedule& schedule, Stage& stage) {
 
 /// A constant that is far larger than what it is made from is cheaper to compute than to store and to read.
 bool is_foldable(const Schedule& schedule, const Stage& stage) {
-  constexpr double always_small = 1 << 18, most_growth = 8;
+  constexpr double always_small = 1 << 18, most_growth = 10;
   if (stage.formula() == nullptr || stage.is_output || stage.is_updated) return false;
   const auto is_known = [&](const Expr& e) { return reads_only_constants(schedule, e); };
   if (!std::ranges::all_of(joined(stage.expressions(), joined(stage.axes(), stage.reduce_axes())), is_known))
@@ -81,10 +81,18 @@ bool is_foldable(const Schedule& schedule, const Stage& stage) {
   return typical_count(stage.shape()) <= std::max(always_small, most_growth * source_size);
 }
 
+/// Whether the selects of a map would still fold away in its reader, by unrolling.
+bool keeps_selects_constant(const Stage& stage, const Stage& reader) {
+  const auto is_plain = [&](const Expr& i) { return i.op() == Op::Const || (reader.is_map() && contains(reader.axes(), i)); };
+  return std::ranges::all_of(selected_axes(stage), [&](const Expr& a) {
+    return std::ranges::all_of(reader.loads_of(stage), [&](const Expr& e) { return is_plain(e.arg(position(stage.axes(), a))); });
+  });
+}
+
 bool is_worth_inlining(const Schedule& schedule, const Stage& stage) {
   double evaluations = 0;
   for (const Stage* reader : schedule.readers(stage)) {
-    if (!fits_into(stage, *reader) || stage.folded != reader->folded) return false;
+    if (!fits_into(stage, *reader) || stage.folded != reader->folded || !keeps_selects_constant(stage, *reader)) return false;
     if (reuse(*reader, stage) > 1 && (reader->reduces() || !stays_plain(stage, *reader))) return false;
     if (contraction_factors(*reader) && !stays_plain(stage, *reader)) return false;
     evaluations += reuse(*reader, stage);

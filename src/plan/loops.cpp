@@ -23,13 +23,14 @@ class LoopPlanner {
         stage_(stage),
         nest_(nest),
         form_(planner.vectorization.at(&stage)),
-        loops_(std::move(loops)),
+        model_(stage, form_, target_),
+ loops_(std::move(loops)),
         extents_(std::move(extents)),
         is_parallel_(is_parallel) {}
 
   void arrange() {
-    if (!stage_.reduces()) return arrange_map();
-    form_.reduces || form_.run.empty() ? arrange_row_reduction() : arrange_register_tiles();
+    if (!stage_.reduces() || !selected_axes(stage_).empty()) return arrange_map();
+    has_register_tiles(stage_, form_) ? arrange_register_tiles() : arrange_row_reduction();
   }
 
  private:
@@ -56,7 +57,7 @@ class LoopPlanner {
     const Exprs unrolled = selected_axes(stage_);
     const Exprs outer = loops_of(other_axes(joined(form_.run, unrolled)));
     const Exprs run = loops_of(form_.run);
-    nest_.reorder(joined(joined(outer, run), loops_of(unrolled)));
+    nest_.reorder(joined(joined(joined(outer, run), stage_.reduce_axes()), loops_of(unrolled)));
     for (const Expr& loop : loops_of(unrolled)) nest_.unroll(loop);
     if (!run.empty()) {
       Expr columns = fuse_all(run);
@@ -71,7 +72,9 @@ class LoopPlanner {
             joined(joined(batch, {panels}), filtered(outer, [&](const Expr& loop) { return !contains(batch, loop); })));
         columns = width;
       }
-      nest_.vectorize(nest_.split(columns, lanes_for(columns, 1)).inner);
+      const Expr lane = nest_.split(columns, lanes_for(columns, 1)).inner;
+      if (stage_.reduces()) nest_.reorder(joined(joined(stage_.reduce_axes(), loops_of(unrolled)), {lane}));
+      nest_.vectorize(lane);
     }
     make_tasks();
   }
@@ -121,7 +124,7 @@ class LoopPlanner {
     const auto [panel, in_panel] = nest_.split(columns, lanes * form_.vectors);
     const auto [vector, lane] = nest_.split(in_panel, lanes);
 
-    const RegisterTile tile = fit_registers(stage_, form_, extents_, target_);
+    const RegisterTile tile = model_.fit_registers(extents_);
     Exprs outer = {panel};
     Exprs inner = {vector, lane};
     if (!row_parts.empty()) {
@@ -142,6 +145,7 @@ class LoopPlanner {
       nest_.unroll(*k);
     }
     block_long_sum(contraction_factors(stage_) ? 4096 : 256);
+    if (outer.back() != panel || row_parts.empty()) prefetch_next_panel(row_parts.empty() ? Expr() : outer.back(), tile);
     make_tasks();
   }
 
@@ -149,23 +153,51 @@ class LoopPlanner {
   Exprs order_tiles(const Expr& row_tile, const Expr& panel, const RegisterTile& tile) {
     if (!form_.shares) return {row_tile, panel};
     const double row_bytes = typical_count(extents_of(stage_.reduce_axes())) * size_of(stage_.outputs[0].dtype());
-    const double rows = extent_along(stage_, extents_, form_.rows);
-    const double panel_bytes = row_bytes * extent_along(stage_, extents_, form_.run);
-    const double budget = static_cast<double>(target_.l2_bytes) / 2;
-    if (panel_bytes <= budget &&
-        (panel_bytes <= row_bytes * rows || panel_bytes <= static_cast<double>(target_.l1_bytes)))
+        const double weights = model_.shared_bytes(extents_), budget = static_cast<double>(target_.l2_bytes) / 2;
+    const bool is_batched = weights > row_bytes * model_.columns(extents_) && constant_panels().defined();
+    if (!is_batched && row_bytes * model_.columns(extents_) <= budget &&
+        (model_.columns(extents_) <= model_.rows(extents_) || weights <= static_cast<double>(target_.l1_bytes)))
       return {row_tile, panel};
 
-    // A block of rows is long enough to hide the time that its panels take to arrive from memory.
-    constexpr double least_rows = 256;
-    const auto tiles = static_cast<int64_t>(std::max(least_rows, budget / row_bytes) / tile.rows);
-    if (row_tile.extent()->high <= tiles * 3 / 2) return {panel, row_tile};
-    const auto [block, in_block] =
-        nest_.split(row_tile, ceil_div(row_tile.extent(), maximum(ceil_div(row_tile.extent(), tiles), 1)));
+    // A block of rows is long enough to hide the time that its panels take to arrive from memory. Where there is a block
+    // for each core, a core keeps its rows from one kernel to the next, and takes little from the others' caches.
+    const double hiding_rows = 3 * target_.vector_bytes * target_.vector_units / Target::memory_bytes_per_cycle;
+    const auto least = static_cast<int64_t>(std::ceil(hiding_rows / tile.rows));
+    const auto most = std::max(4 * least, static_cast<int64_t>(budget / row_bytes / tile.rows));
+    const Expr& tiles = row_tile.extent();
+    const Expr shares = maximum(minimum(tiles / least, is_parallel_ && !is_batched ? target_.cores : 1), 1);
+    const Expr blocks = round_up(maximum(ceil_div(tiles, most), 1), shares);
+    if (blocks.is(1) || (!is_parallel_ && estimate(blocks) == 1)) return {panel, row_tile};
+    const auto [block, in_block] = nest_.split(row_tile, maximum(ceil_div(tiles, blocks), 1));
     return {block, panel, in_block};
   }
 
-  /// Makes the outer loops parallel, and leaves each task enough work to hide the cost of finding its indices.
+  /// The weights that were packed for this stage at compile time, if any.
+  Tensor constant_panels() const {
+    for (const Stage* source : planner_.schedule.producers(stage_)) {
+      if (source->folded && std::ranges::any_of(source->layout.dimensions, [](const auto& d) { return d.divisor > 1; }))
+        return source->outputs[0];
+    }
+    return {};
+  }
+
+  /// While the tiles of one panel run, each fetches its share of the next, so that memory is busy all the time.
+  void prefetch_next_panel(const Expr& row_tile, const RegisterTile& tile) {
+    const Tensor panels = constant_panels();
+    const auto last = std::find_if(nest_.loops.rbegin(), nest_.loops.rend(), [](const Loop& loop) { return loop.reduces; });
+    if (!panels.defined() || !form_.shares || last->is_static() || getenv("NOPF")) return;
+    const int64_t width = int64_t{tile.vectors} * form_.lanes, line = Target::cache_line / size_of(panels.dtype());
+    const Expr depth = product(extents_of(stage_.reduce_axes()));
+    const Expr k = flatten_index(stage_.reduce_axes(), extents_of(stage_.reduce_axes()));
+    const auto typical_tiles = static_cast<int64_t>(std::ceil(model_.rows(extents_) / tile.rows));
+    const int64_t tiles = row_tile.defined() ? std::clamp<int64_t>(estimate(row_tile.extent()), 1, typical_tiles) : 1;
+    const int64_t step = (width + tiles - 1) / tiles;
+    const Expr share = (row_tile.defined() ? minimum(row_tile, tiles - 1) * depth + k : k) * step;
+    for (int64_t part = 0; part < step; part += line)
+      nest_.prefetch({.array = panels.array(), .loop = last->axis, .offset = (depth - k) * width + share + part});
+  }
+
+/// Makes the outer loops parallel, and leaves each task enough work to hide the cost of finding its indices.
   void make_tasks() {
     if (!is_parallel_) return;
     constexpr double least_cycles = 600;
@@ -174,7 +206,7 @@ class LoopPlanner {
     };
     Exprs outer = mapped(std::span(nest_.loops.begin(), std::ranges::find_if_not(nest_.loops, is_free)),
                          [](const Loop& loop) { return loop.axis; });
-    const double total = stage_.formula() ? cycles_for(stage_, form_, extents_, target_) : typical_points(stage_) / 4;
+    const double total = model_.cycles(extents_);
     double cycles = total / typical_count(extents_of(outer));
     while (!outer.empty() && cycles < least_cycles) {
       const auto factor = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(least_cycles / cycles) + 1));
@@ -194,7 +226,8 @@ class LoopPlanner {
   Stage& stage_;
   LoopNest& nest_;
   const Vectorization& form_;
-  Substitution loops_;
+  CostModel model_;
+ Substitution loops_;
   Ints extents_;
   bool is_parallel_;
 };

@@ -24,16 +24,26 @@ std::optional<std::vector<Layout::Margin>> margins_for(const Expr& element) {
   return margins;
 }
 
+/// For each tensor that can't have margins itself, the latest copy that has.
+using Copies = std::unordered_map<Tensor, Stage*>;
+
 /// Gives the tensor of a padded read its margins, or a copy of it if its own buffer can't have them.
-void add_margins(Schedule& schedule, Stage& reader, const Tensor& tensor, const Expr& fill,
+void add_margins(Schedule& schedule, Copies& copies, Stage& reader, const Tensor& tensor, const Expr& fill,
                  const std::vector<Layout::Margin>& margins) {
+  const auto can_hold = [&](const Stage* stage) {
+    return stage != nullptr && stage->formula() != nullptr && stage->outputs.size() == 1 && !stage->is_output &&
+           !stage->is_updated && !stage->pinned && (!stage->layout.fill.defined() || stage->layout.fill == fill);
+  };
   Stage* source = schedule.producer(tensor);
-  if (source == nullptr || source->formula() == nullptr || source->outputs.size() > 1 || source->is_output ||
-      source->is_updated || source->pinned || (source->layout.fill.defined() && source->layout.fill != fill)) {
-    source = &schedule.cache_read(tensor, {&reader});
+  if (!can_hold(source) && can_hold(copies[tensor])) {
+    source = copies[tensor];
+    Rewriter redirect([&](const Expr& e) { return e->array == tensor.array() ? source->outputs[0](e->args) : e; });
+    schedule.rewrite(reader, std::ref(redirect));
+  } else if (!can_hold(source)) {
+    source = copies[tensor] = &schedule.cache_read(tensor, {&reader});
     source->folded = reads_only_constants(schedule, source->formula()->values[0]);
   }
-  Layout layout = source->layout;
+Layout layout = source->layout;
   layout.fill = fill;
   for (size_t d = 0; d < margins.size(); ++d) {
     layout.margins[d] = {maximum(layout.margins[d].before, margins[d].before),
@@ -42,7 +52,7 @@ void add_margins(Schedule& schedule, Stage& reader, const Tensor& tensor, const 
   source->store_as(layout);
 }
 
-void add_margins(Schedule& schedule, Stage& reader) {
+void add_margins(Schedule& schedule, Copies& copies, Stage& reader) {
   for (const Tensor& tensor : Tensors(reader.inputs)) {
     std::vector<Layout::Margin> widest(tensor.rank());
     Expr fill;
@@ -58,7 +68,7 @@ void add_margins(Schedule& schedule, Stage& reader) {
         widest[d] = {maximum(widest[d].before, (*margins)[d].before), maximum(widest[d].after, (*margins)[d].after)};
       }
     }
-    if (reads > (reader.reduces() ? 0 : 1)) add_margins(schedule, reader, tensor, fill, widest);
+    if (reads > (reader.reduces() ? 0 : 1)) add_margins(schedule, copies, reader, tensor, fill, widest);
   }
 }
 
@@ -104,8 +114,9 @@ void factor_reductions(Planner& planner) {
 
 void simplify_operands(Planner& planner) {
   for (Stage* stage : planner.free_stages()) hoist_factors(planner.schedule, *stage);
-  for (Stage* stage : planner.free_stages()) {
-    if (stage->formula() != nullptr) add_margins(planner.schedule, *stage);
+  Copies copies;
+ for (Stage* stage : planner.free_stages()) {
+    if (stage->formula() != nullptr) add_margins(planner.schedule, copies, *stage);
   }
 }
 

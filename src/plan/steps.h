@@ -20,6 +20,9 @@ struct Vectorization {
   int vectors = 1;      ///< The width of the tile.
 };
 
+/// Whether the stage is a reduction whose lanes are elements of the result, and whose tile is the planner's to size.
+bool has_register_tiles(const Stage& stage, const Vectorization& form);
+
 /// Stages that run together, one tile of the last of them at a time.
 struct Group {
   Exprs outer;    ///< The anchor's axes that are tiled, outermost first. A tile has one index of each but the last.

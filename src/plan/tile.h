@@ -1,5 +1,5 @@
-// Register tiles, and the model of a core that chooses them. The model counts cycles of one core that can issue two
-// vector operations and two loads at once, as nearly all can; its results are only ever compared with one another.
+// Register tiles, and the model of a core that chooses them. The model counts the cycles of one core; its results are
+// only ever compared with one another.
 #pragma once
 
 #include "plan/steps.h"
@@ -12,16 +12,38 @@ struct RegisterTile {
   double cycles = 0;  ///< For the whole region.
 };
 
-/// The quickest tile for a region of a reduction whose lanes are elements of the result. `extents` has the typical
-/// extent of each of the stage's axes. The width is free only while `choose_width` is set.
-RegisterTile fit_registers(const Stage& stage, const Vectorization& form, const Ints& extents, const Target& target,
-                           bool choose_width = false);
+/// What regions of one stage cost. A region is given by the typical extent of each of the stage's axes.
+class CostModel {
+ public:
+  CostModel(const Stage& stage, const Vectorization& form, const Target& target);
 
-/// The time that a region of any stage takes, with its epilogues, if its data is in cache.
-double cycles_for(const Stage& stage, const Vectorization& form, const Ints& extents, const Target& target);
+  /// The quickest tile for a reduction whose lanes are elements of the result. The width is free only if asked.
+  RegisterTile fit_registers(const Ints& extents, bool choose_width = false) const;
+  /// The time of any stage, with its epilogues, if its data is in cache.
+  double cycles(const Ints& extents) const;
+
+  double rows(const Ints& extents) const { return along(rows_, extents); }
+  double columns(const Ints& extents) const { return along(run_, extents) * run_length_; }
+  double result_bytes(const Ints& extents) const { return results(extents) * element_bytes_; }
+  /// The bytes of the vectors that all rows of a register tile share: the weights, as a rule.
+  double shared_bytes(const Ints& extents) const { return shares_ ? result_bytes(extents) / rows(extents) * depth_ : 0; }
+
+ private:
+  static double along(const std::vector<int>& axes, const Ints& extents);
+  static double results(const Ints& extents);
+
+  const Target* target_;
+  std::vector<int> rows_, run_;  ///< Positions among the stage's axes.
+  int lanes_, vectors_, element_bytes_;
+  int registers_each_ = 0;  ///< Of one vector of accumulators.
+  bool shares_, is_tiled_, reduces_lanes_;
+  double run_length_ = 1;  ///< Of a vector loop along reduction axes.
+  double depth_ = 1;       ///< Updates of each result.
+  double update_ = 1;      ///< Instructions of one update, or of one element of a map.
+  double loads_ = 0;       ///< And its loads.
+  double finish_ = 2;      ///< Instructions that the stage and its epilogues spend on a finished vector.
+};
 
 Ints typical_extents(const Stage& stage);
-/// The product of the extents of `axes`.
-double extent_along(const Stage& stage, const Ints& extents, const Exprs& axes);
 
 }  // namespace tenfold

@@ -5,6 +5,7 @@
 
 #include "expr/index.h"
 #include "expr/walk.h"
+#include "graph/cost.h"
 #include "plan/access.h"
 #include "support/lists.h"
 
@@ -20,7 +21,7 @@ struct Access {
 /// What the stage reads, and what it writes if that has a fixed layout.
 std::vector<Access> accesses_of(const Schedule& schedule, const Stage& stage) {
   const auto factors = contraction_factors(stage);
-  Exprs elements = stage.reduces() ? find_all(stage.formula()->values, Op::Load) : stage.loads();
+  Exprs elements = stage.reduces() ? find_all(usual_work(*stage.formula()), Op::Load) : stage.loads();
   if (const auto* scatter = std::get_if<Scatter>(&stage.definition)) {
     elements.push_back(stage.outputs[0](scatter->index));
   } else if (stage.is_map() && (stage.is_output || stage.is_updated)) {
@@ -110,6 +111,10 @@ void choose_rows(const Planner& planner, const Stage& stage, Vectorization& form
 
 }  // namespace
 
+bool has_register_tiles(const Stage& stage, const Vectorization& form) {
+  return stage.reduces() && !form.reduces && !form.run.empty() && selected_axes(stage).empty();
+}
+
 Vectorization choose_vectorization(const Planner& planner, const Stage& stage) {
   const std::vector<Access> accesses = accesses_of(planner.schedule, stage);
   const int lanes = planner.target.lanes(stage.outputs[0].dtype());
@@ -127,7 +132,7 @@ Vectorization choose_vectorization(const Planner& planner, const Stage& stage) {
   double least = INFINITY;
   for (const bool reduces : {true, false}) {
     for (const Expr& a : candidates(reduces)) {
-      if (contains(unrolled, a)) continue;
+      if (contains(unrolled, a) || (reduces && !unrolled.empty())) continue;
       const bool can_fuse = !contraction_factors(stage) && !is_ragged(stage);
       const Vectorization form{can_fuse ? longest_run(stage, a, candidates(reduces), accesses, lanes) : Exprs{a}, lanes,
                                reduces};
@@ -135,7 +140,7 @@ Vectorization choose_vectorization(const Planner& planner, const Stage& stage) {
       if (cost <= least) std::tie(best, least) = std::pair(form, cost);
     }
   }
-  if (stage.reduces() && !best.reduces && !best.run.empty()) choose_rows(planner, stage, best);
+  if (has_register_tiles(stage, best)) choose_rows(planner, stage, best);
   return best;
 }
 

@@ -18,6 +18,7 @@ struct Target {
 
   int vector_bytes = 16;
   int vector_registers = 16;
+  int vector_units = 2; ///< Multiply-adds of whole vectors that start in one cycle, and likewise loads.
   bool has_fma = false;
   bool has_masks = false;                 ///< Whether a masked load or store is as quick as a plain one.
   int64_t l1_bytes = int64_t{32} << 10;   ///< Data cache of one core.
@@ -26,6 +27,8 @@ struct Target {
   int cores = 8;  ///< Expected. It shapes tiles, so that work divides evenly, but never results.
 
   static constexpr int cache_line = 64;
+  /// What one core streams from memory. Servers range from 4 to 9.
+  static constexpr double memory_bytes_per_cycle = 7;
 
   int lanes(DType dtype) const { return vector_bytes / size_of(dtype); }
   /// Whether an expansion's filter, "cpu", "gpu", a target's name or nothing, admits this target.

@@ -76,6 +76,7 @@ class Emitter {
   Value* convert(Value* x, DType from, DType to);
   Value* divide(const Expr& e, Value* a, Value* b);
   Value* compare_lanes(const Expr& e);
+  Value* branch_to_side(const Expr& e);
   bool varies(const Expr& e);
   llvm::Type* type_of(DType dtype);
   Value* widened(Value* x);

@@ -1,10 +1,12 @@
 // Arithmetic, on scalars and on the lanes of a vector loop.
 #include <algorithm>
 #include <bit>
+#include <unordered_set>
 
 #include "codegen/llvm/emitter.h"
 #include "expr/index.h"
 #include "expr/scalar.h"
+#include "expr/walk.h"
 #include "support/fail.h"
 #include "support/lists.h"
 
@@ -79,6 +81,7 @@ llvm::Value* Emitter::compute(const Expr& e) {
   }
   if (e.op() == Op::Add && e->is_index) return compute_sum(e);
   if (Value* mask = compare_lanes(e)) return mask;
+ if (Value* side = branch_to_side(e)) return side;
 
   std::vector<Value*> args = mapped(e->args, [&](const Expr& arg) { return value(arg); });
   if (std::ranges::any_of(args, is_vector)) {
@@ -113,6 +116,27 @@ llvm::Value* Emitter::compare_lanes(const Expr& e) {
   Value* limit = widened(ir_.CreateTrunc(value(maximum(minimum(-line->offset, reach), -reach)), ir_.getInt32Ty()));
   Value* steps = ir_.CreateMul(ir_.CreateStepVector(limit->getType()), like(limit, line->stride->integer));
   return e.op() == Op::Lt ? ir_.CreateICmpSLT(steps, limit) : ir_.CreateICmpEQ(steps, limit);
+}
+
+/// A select between two sources, as in a concatenation, that is the same for all lanes evaluates only its side.
+llvm::Value* Emitter::branch_to_side(const Expr& e) {
+  if (e.op() != Op::Select || e.arg(0)->has_load || varies(e.arg(0)) || !e.arg(1)->has_load || !e.arg(2)->has_load) return nullptr;
+  // What both sides need comes first, or nested selects would repeat it exponentially.
+  const Exprs first = subexpressions({e.arg(1)});
+  const std::unordered_set<Expr> in_first(first.begin(), first.end());
+  for (const Expr& part : subexpressions({e.arg(2)})) {
+    if (part->has_load && part.op() != Op::Load && in_first.contains(part)) value(part);
+  }
+
+  std::vector<std::pair<Value*, llvm::BasicBlock*>> sides;
+  const auto side = [&](size_t i) {
+    Value* result = varies(e) ? widened(value(e.arg(i))) : value(e.arg(i));
+    sides.emplace_back(result, ir_.GetInsertBlock());
+  };
+  emit_branch(value(e.arg(0)), [&] { side(1); }, [&] { side(2); });
+  llvm::PHINode* chosen = ir_.CreatePHI(sides[0].first->getType(), 2);
+  for (const auto& [result, block] : sides) chosen->addIncoming(result, block);
+  return chosen;
 }
 
 llvm::Value* Emitter::compute_float(const Expr& e, const std::vector<Value*>& args) {
