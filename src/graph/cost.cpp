@@ -186,8 +186,25 @@ Exprs usual_work(const Compute& formula) {
   return formula.reducer ? joined(formula.values, formula.reducer->combined) : formula.values;
 }
 
+Exprs selected_axes(const Compute& formula) {
+  constexpr int64_t longest = 9, most_copies = 81;
+  if (formula.reducer && !is_fallback(formula)) return {};
+  Exprs conditions;
+  for (const Expr& choice : find_all(usual_work(formula), Op::Select)) {
+    const bool is_padding = choice.arg(1).op() == Op::Load && choice.arg(2).op() == Op::Const;
+    if (!is_padding && !choice.arg(0)->has_load && find_all({choice.arg(0)}, Op::Var).size() == 1) conditions.push_back(choice.arg(0));
+  }
+  const Exprs used = find_all(conditions, Op::Var);
+  int64_t copies = 1;
+  return filtered(formula.axes, [&](const Expr& a) {
+    const auto extent = a.extent().as_int();
+    return contains(used, a) && extent && *extent <= longest && (copies *= *extent) <= most_copies;
+  });
+}
+
 Expr flops(const Compute& formula) {
-  const Expr elements = points(formula.axes, {});
+  const Exprs unrolled = selected_axes(formula);
+  const Expr elements = points(filtered(formula.axes, [&](const Expr& a) { return !contains(unrolled, a); }), {});
   if (!formula.reducer || is_fallback(formula)) return elements * operation_count(usual_work(formula));
   const int64_t each = operation_count(joined(joined(formula.values, {formula.where}), formula.reducer->combined));
   return elements * (points(formula.reduce_axes, formula.expressions()) * each + operation_count(formula.init));

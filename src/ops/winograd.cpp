@@ -67,13 +67,14 @@ Shape tile_grid(const Tensor& x, const Window& window, const Ints& tile) {
 
 /// The cycles of one core for the direct form, if the tile is all ones, or else for Winograd's.
 double cycles_for(const Target& target, const Tensor& x, const Tensor& weight, const Window& window, const Ints& tile) {
-  constexpr double input_transform = 5, output_transform = 4;  // For each vector, mostly its trip through L2.
+  constexpr double input_transform = 8, output_transform = 10;  // For each vector, mostly its trip through L2.
   const auto count = [](const Expr& size) { return static_cast<double>(estimate(size)); };
   const auto vectors = [&](const Expr& size) { return count(ceil_div(size, target.lanes(x.dtype()))); };
   const double products = count(product(shape_of(forms_for(window, tile), &ToomCook::products)));
   const double tiles = count(product(tile_grid(x, window, tile)));
 
-  const double weights = products * count(weight.dim(1)) * vectors(weight.dim(0));
+  
+ const double weights = products * count(weight.dim(1)) * vectors(weight.dim(0));
   const double arithmetic = weights * tiles / target.vector_units;
   const double streaming = weights * target.vector_bytes / Target::memory_bytes_per_cycle;
   const double multiplying = std::max(arithmetic, streaming) + std::min(arithmetic, streaming) / 4;

@@ -47,21 +47,7 @@ double reuse(const Stage& reader, const Stage& producer) {
   return count / typical_count(producer.shape());
 }
 
-Exprs selected_axes(const Stage& stage) {
-  constexpr int64_t longest = 9, most_copies = 81;
-  Exprs conditions;
-  for (const Expr& choice : find_all(stage.expressions(), Op::Select)) {
-    if (find_all({choice.arg(0)}, Op::Var).size() == 1 && !choice.arg(0)->has_load && !as_padded_read(choice))
-      conditions.push_back(choice.arg(0));
-  }
-  const Exprs used = find_all(conditions, Op::Var);
-  int64_t copies = 1;
-  const bool is_pointwise = stage.is_map() || (stage.reduces() && is_fallback(*stage.formula()));
- return filtered(is_pointwise ? stage.axes() : Exprs(), [&](const Expr& a) {
-    const auto extent = a.extent().as_int();
-    return contains(used, a) && extent && *extent <= longest && (copies *= *extent) <= most_copies;
-  });
-}
+Exprs selected_axes(const Stage& stage) { return stage.formula() ? selected_axes(*stage.formula()) : Exprs(); }
 
 std::optional<std::array<Expr, 2>> contraction_factors(const Stage& stage) {
   if (!stage.reduces() || stage.outputs.size() != 1 || stage.formula()->reducer->combined[0].op() != Op::Add) return {};

@@ -18,7 +18,7 @@ int64_t instruction_count(const Exprs& values);
 /// How many times `reader` reads each element of `producer`, on average.
 double reuse(const Stage& reader, const Stage& producer);
 
-/// The short axes of a map that its formula selects on. Unrolling them folds the selects away.
+/// Those of its formula, if it has one.
 Exprs selected_axes(const Stage& stage);
 
 /// The two factors, if the stage sums products and at least one factor repeats along an axis of the result.

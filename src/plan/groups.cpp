@@ -18,8 +18,10 @@ namespace {
 
 // Cycles, as in tile.h.
 constexpr double launch_cycles = 1500;
-constexpr double per_byte_in_l2 = 1.0 / 48;
-constexpr double per_byte_beyond_l2 = 1.0 / 10;
+constexpr double per_byte_in_l2 = 1.0 / 96;      ///< Of scratch memory that outgrows L1,
+constexpr double per_byte_in_l3 = 1.0 / 30;      ///< and L2.
+constexpr double per_byte_handed_on = 1.0 / 16;  ///< From one kernel to the next, where another core may read it,
+constexpr double per_byte_in_memory = 1.0 / 10;  ///< and if it is too large for L2.
 constexpr size_t most_members = 16;
 
 /// A member's axis that follows one of the anchor's: a block of b indices needs `scale * (b - 1) + width` of it.
@@ -34,6 +36,12 @@ struct Member {
   Ints extents;
   CostModel model;
 };
+
+/// Weights are fetched ahead, so most of the shorter of the two times is hidden.
+double with_weights(double cycles, double weight_bytes) {
+  const double streaming = weight_bytes / Target::memory_bytes_per_cycle;
+  return std::max(cycles, streaming) + std::min(cycles, streaming) / 6;
+}
 
 struct Tiling {
   size_t last = 0;  ///< Among the shared axes.
@@ -181,13 +189,13 @@ struct State {
   }
 
     double alone(const Member& member) const {
-    return member.model.cycles(member.extents) + member.model.shared_bytes(member.extents) * per_byte_beyond_l2 + launch_cycles * target_.cores;
+    return with_weights(member.model.cycles(member.extents), member.model.shared_bytes(member.extents)) + launch_cycles * target_.cores;
   }
 
 /// Of writing the stage's result whole, and reading it back.
   double traffic(const Stage& stage) const {
     const bool stays_in_l2 = typical_bytes(stage) / target_.cores <= static_cast<double>(target_.l2_bytes) / 3;
-    return 2 * typical_bytes(stage) * (stays_in_l2 ? per_byte_in_l2 : per_byte_beyond_l2);
+    return 2 * typical_bytes(stage) * (stays_in_l2 ? per_byte_handed_on : per_byte_in_memory);
   }
 
     /// `outer` counts the indices of the shared axes before the tiled one, which has `length`.
@@ -203,7 +211,7 @@ struct State {
       if (member.stage != &anchor_) scratch += member.model.result_bytes(extents);
     }
 const auto l1 = static_cast<double>(target_.l1_bytes), l2 = static_cast<double>(target_.l2_bytes);
-    const double spill = scratch <= l1 / 2 ? 0 : scratch <= l2 * 0.6 ? per_byte_in_l2 / 2 : per_byte_beyond_l2;
+    const double spill = scratch <= l1 / 2 ? 0 : scratch <= l2 * 0.6 ? per_byte_in_l2 : per_byte_in_l3;
     // Each core reads the weights of its tiles: once if they stay in its L2, and else for every tile.
     const double readings = weights + scratch > l2 * 0.8
                                 ? tiles * weights
@@ -213,7 +221,7 @@ const auto l1 = static_cast<double>(target_.l1_bytes), l2 = static_cast<double>(
     const double rounds = std::ceil(tiles / target_.cores) * target_.cores;
     const double filled = outer * length / static_cast<double>(tiling.block);
     const double paid = tiles >= 8 * target_.cores ? filled + 0.25 * (tiles - filled) + target_.cores / 2.0 : rounds;
-    return paid * (compute + 2 * scratch * spill) + readings * per_byte_beyond_l2 + launch_cycles * target_.cores;
+    return with_weights(paid * compute, readings) + paid * 2 * scratch * spill + launch_cycles * target_.cores;
   }
 
   Tiling best_tiling(const State& state) const {

@@ -89,6 +89,18 @@ bool keeps_selects_constant(const Stage& stage, const Stage& reader) {
   });
 }
 
+/// Whether the map can run on the results of a reduction while they are in registers, and so costs no pass of its own.
+bool follows_reduction(const Schedule& schedule, const Stage& stage) {
+  constexpr int longest_chain = 4;
+  const Stage* link = &stage;
+  for (int i = 0; i < longest_chain && link->is_map(); ++i) {
+    const auto sources = filtered(schedule.producers(*link), [&](const Stage* source) { return typical_count(source->shape()) >= typical_count(stage.shape()); });
+    if (sources.size() != 1 || schedule.readers(*sources[0]).size() != 1) return false;
+    link = sources[0];
+  }
+  return link->reduces();
+}
+
 bool is_worth_inlining(const Schedule& schedule, const Stage& stage) {
   double evaluations = 0;
   for (const Stage* reader : schedule.readers(stage)) {
@@ -103,7 +115,7 @@ bool is_worth_inlining(const Schedule& schedule, const Stage& stage) {
   };
   const bool is_cheap =
       instruction_count(stage.formula()->values) <= 2 && std::ranges::count_if(stage.loads(), is_large) <= 1;
-  return evaluations <= (is_cheap ? 4 : 1);
+  return evaluations <= (is_cheap && !follows_reduction(schedule, stage) ? 4 : 1);
 }
 
 }  // namespace

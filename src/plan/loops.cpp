@@ -122,7 +122,7 @@ class LoopPlanner {
     const Expr columns = fuse_all(loops_of(form_.run));
     const int64_t lanes = form_.shares ? form_.lanes : lanes_for(columns, 1);
     const auto [panel, in_panel] = nest_.split(columns, lanes * form_.vectors);
-    const auto [vector, lane] = nest_.split(in_panel, lanes);
+    const auto [vector, lane] = nest_.split(in_panel, lanes );
 
     const RegisterTile tile = model_.fit_registers(extents_);
     Exprs outer = {panel};
@@ -145,7 +145,7 @@ class LoopPlanner {
       nest_.unroll(*k);
     }
     block_long_sum(contraction_factors(stage_) ? 4096 : 256);
-    if (outer.back() != panel || row_parts.empty()) prefetch_next_panel(row_parts.empty() ? Expr() : outer.back(), tile);
+    if (outer.back() != panel) prefetch_next_panel(outer.back(), tile);
     make_tasks();
   }
 
@@ -185,15 +185,16 @@ class LoopPlanner {
   void prefetch_next_panel(const Expr& row_tile, const RegisterTile& tile) {
     const Tensor panels = constant_panels();
     const auto last = std::find_if(nest_.loops.rbegin(), nest_.loops.rend(), [](const Loop& loop) { return loop.reduces; });
-    if (!panels.defined() || !form_.shares || last->is_static() || getenv("NOPF")) return;
+    if (!panels.defined() || !form_.shares || last->is_static() ) return;
     const int64_t width = int64_t{tile.vectors} * form_.lanes, line = Target::cache_line / size_of(panels.dtype());
     const Expr depth = product(extents_of(stage_.reduce_axes()));
     const Expr k = flatten_index(stage_.reduce_axes(), extents_of(stage_.reduce_axes()));
     const auto typical_tiles = static_cast<int64_t>(std::ceil(model_.rows(extents_) / tile.rows));
-    const int64_t tiles = row_tile.defined() ? std::clamp<int64_t>(estimate(row_tile.extent()), 1, typical_tiles) : 1;
+        const int64_t tiles = std::clamp<int64_t>(estimate(row_tile.extent()), 1, typical_tiles);
+    if (model_.rows(extents_) < 4) return; // Such a tile waits for memory anyway, and the hardware follows one stream well.
     const int64_t step = (width + tiles - 1) / tiles;
-    const Expr share = (row_tile.defined() ? minimum(row_tile, tiles - 1) * depth + k : k) * step;
-    for (int64_t part = 0; part < step; part += line)
+    const Expr share = (minimum(row_tile, tiles - 1) * depth + k) * step;
+for (int64_t part = 0; part < step; part += line)
       nest_.prefetch({.array = panels.array(), .loop = last->axis, .offset = (depth - k) * width + share + part});
   }
 
