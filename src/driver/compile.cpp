@@ -12,6 +12,7 @@
 #include "loops/print.h"
 #include "lower/passes.h"
 #include "optimize/optimize.h"
+#include "optimize/passes.h"
 #include "plan/plan.h"
 #include "support/lists.h"
 
@@ -28,6 +29,7 @@ constexpr Pass pipeline[] = {
     {"fix-dimensions", [](Compilation& c) { c.graph = c.graph.substitute(c.options.dims); }},
     {"optimize", [](Compilation& c) { c.graph = optimize(c.graph); }},
     {"expand", [](Compilation& c) { c.graph = expand(c.graph, c.target, {c.options.expansions}); }},
+    {"merge-checks", [](Compilation& c) { c.graph = merge_equal_nodes(c.graph); }},
     {"plan", [](Compilation& c) { plan(*(c.schedule = std::make_unique<Schedule>(c.graph)), c.target); }},
     {"lower", [](Compilation& c) { c.lowered = lower(*c.schedule, c.target); }},
     {"plan-memory", on_loops<plan_memory>},

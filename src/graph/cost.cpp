@@ -192,7 +192,8 @@ Exprs selected_axes(const Compute& formula) {
   Exprs conditions;
   for (const Expr& choice : find_all(usual_work(formula), Op::Select)) {
     const bool is_padding = choice.arg(1).op() == Op::Load && choice.arg(2).op() == Op::Const;
-    if (!is_padding && !choice.arg(0)->has_load && find_all({choice.arg(0)}, Op::Var).size() == 1) conditions.push_back(choice.arg(0));
+    if (!is_padding && !choice.arg(0)->has_load && find_all({choice.arg(0)}, Op::Var).size() == 1)
+      conditions.push_back(choice.arg(0));
   }
   const Exprs used = find_all(conditions, Op::Var);
   int64_t copies = 1;

@@ -32,8 +32,8 @@ bool is_fallback(const Compute& formula);
 /// The expressions that each point of a formula evaluates as a rule.
 Exprs usual_work(const Compute& formula);
 
-/// The short axes of a map or a fallback that choose between parts of its formula. Unrolling them folds the selects away,
-/// so all their points together evaluate the formula once.
+/// The short axes of a map or a fallback that choose between parts of its formula. Unrolling them folds the selects
+/// away, so all their points together evaluate the formula once.
 Exprs selected_axes(const Compute& formula);
 
 /// Operations in all, as an expression in dimensions. A loop whose extent varies counts with its mean extent.

@@ -6,6 +6,7 @@
 #include "expr/print.h"
 #include "graph/formula.h"
 #include "lower/masks.h"
+#include "lower/partition.h"
 #include "lower/reduction.h"
 #include "support/lists.h"
 
@@ -128,14 +129,7 @@ Block NestBuilder::build_loops(const Stage& stage, LoopNest nest, const Region& 
                             return joined(prefetches(stage, nest, iteration, level),
                                           build_attached(stage, iteration, level, scope, body));
                           }};
-  if (const auto* scatter = std::get_if<Scatter>(&stage.definition)) {
-    return writer.write(levels_between(0, end), [&]() -> Block {
-      const Index index = at_point(mapped(scatter->index, [&](const Expr& e) { return prepared(e); }));
-      const Expr value =
-          substitute(at_point(prepared(scatter->combined)), {{scatter->previous, stage.outputs[0](index)}});
-      return {statement(Store{stage.outputs[0].array(), index, value})};
-    });
-  }
+  if (std::holds_alternative<Scatter>(stage.definition)) return build_scatter(stage, nest, writer);
 
   Compute formula = *stage.formula();
   // What `where` leaves out may be out of bounds, as under a select.
@@ -161,6 +155,37 @@ Block NestBuilder::build_loops(const Stage& stage, LoopNest nest, const Region& 
   });
 }
 
+Block NestBuilder::build_scatter(const Stage& stage, const LoopNest& nest, const LoopWriter& writer) const {
+  const Scatter& scatter = std::get<Scatter>(stage.definition);
+  const auto& levels = writer.iteration.levels;
+  const int end = static_cast<int>(levels.size());
+  Rewriter at_point(writer.iteration.values());
+  const Index index = at_point(mapped(scatter.index, [&](const Expr& e) { return prepared(e); }));
+  const Expr value = substitute(at_point(prepared(scatter.combined)), {{scatter.previous, stage.outputs[0](index)}});
+  const auto update = [&] { return Block{statement(Store{stage.outputs[0].array(), index, value})}; };
+  const auto is_partitioned = [](const Loop& loop) { return loop.parts > 1; };
+  if (std::ranges::none_of(levels, is_partitioned)) return writer.write(levels_between(0, end), update);
+
+  const auto inner = std::span(levels).subspan(1);
+  if (!is_partitioned(levels[0]) || std::ranges::any_of(inner, &Loop::ordered) || attached_.contains(&stage)) {
+    fail("cannot partition '{}': fuse its ordered loops into one, make that outermost, and compute nothing inside it",
+         stage.name);
+  }
+  const Exprs inner_vars = mapped(inner, [](const Iteration::Level& level) { return level.var; });
+  Index owned;
+  Shape sizes;
+  for (size_t d = 0; d < index.size(); ++d) {
+    if (uses_any(index[d], inner_vars)) continue;
+    owned.push_back(index[d]);
+    sizes.push_back(stage.shape()[d]);
+  }
+  return write_partition(levels[0].var, flatten_index(owned, sizes), product(sizes), levels[0].parts,
+                         [&](const Ahead& ahead) {
+                           return joined(prefetches(stage, nest, writer.iteration, 0, ahead),
+                                         writer.write(levels_between(1, end), update));
+                         });
+}
+
 /// Stores the stage's values at one point, and computes its epilogues from them.
 Block NestBuilder::finish(const Stage& stage, const Substitution& point, Exprs values) const {
   std::unordered_map<ArrayRef, Expr> in_registers;
@@ -168,7 +193,8 @@ Block NestBuilder::finish(const Stage& stage, const Substitution& point, Exprs v
     Block block;
     for (size_t i = 0; i < results.size(); ++i) {
       const ArrayRef tensor = part.outputs[i].array();
-      const bool is_reused = part.host ? &part != stage.epilogues.back() : !stage.epilogues.empty();
+      const bool is_reused =
+          results[i]->has_check || (part.host ? &part != stage.epilogues.back() : !stage.epilogues.empty());
       in_registers[tensor] = is_reused ? variable(tensor->dtype, tensor->name) : results[i];
       if (is_reused) block.push_back(statement(Let{in_registers[tensor], results[i]}));
       if (is_stored(part)) block.push_back(statement(Store{tensor, index, in_registers[tensor]}));
@@ -246,17 +272,22 @@ Block NestBuilder::build_attached(const Stage& stage, const Iteration& iteration
   return storage_.flatten(joined(std::move(block), body()));
 }
 
-Block NestBuilder::prefetches(const Stage& stage, const LoopNest& nest, const Iteration& iteration, int level) const {
+Block NestBuilder::prefetches(const Stage& stage, const LoopNest& nest, const Iteration& iteration, int level,
+                              const Ahead& later) const {
   Block block;
+  Exprs elements = stage.loads();
+  if (const auto* scatter = std::get_if<Scatter>(&stage.definition))
+    elements.push_back(stage.outputs[0](scatter->index));
   for (const PrefetchHint& hint : nest.prefetches) {
     if (nest.position_of(hint.loop) != level || !storage_.has(hint.array)) continue;
     const Buffer& buffer = storage_[hint.array];
     const Expr& along = iteration.levels[nest.position_of(hint.along)].var;
-    for (const Expr& element : filtered(stage.loads(), [&](const Expr& e) { return e->array == hint.array; })) {
+    for (const Expr& element : filtered(elements, [&](const Expr& e) { return e->array == hint.array; })) {
       const Expr place = buffer.offset(Rewriter(iteration.values())(element->args));
       // An index from data is itself read ahead, which must stay in bounds.
-      Substitution ahead = {
-          {along, place->has_load ? clamp_index(along + hint.shift, along.extent()) : along + hint.shift}};
+      Substitution ahead = {{along, later             ? later(hint.shift)
+                                    : place->has_load ? clamp_index(along + hint.shift, along.extent())
+                                                      : along + hint.shift}};
       std::vector<int> rows;
       for (const int inner : levels_between(level + 1, static_cast<int>(iteration.levels.size()))) {
         const Iteration::Level& loop = iteration.levels[inner];

@@ -3,6 +3,8 @@
 
 #include <unordered_map>
 
+#include "lower/loop_writer.h"
+#include "lower/partition.h"
 #include "lower/storage.h"
 #include "schedule/bounds.h"
 #include "schedule/schedule.h"
@@ -27,10 +29,12 @@ class NestBuilder {
  private:
   Block build(const Stage& stage, const Region& region, const Exprs& scope);
   Block build_loops(const Stage& stage, LoopNest nest, const Region& region, const Exprs& scope);
+  Block build_scatter(const Stage& stage, const LoopNest& nest, const LoopWriter& writer) const;
   Block build_extern(const Stage& stage);
   Block build_attached(const Stage& stage, const Iteration& iteration, int level, Exprs scope,
                        const std::function<Block()>& body);
-  Block prefetches(const Stage& stage, const LoopNest& nest, const Iteration& iteration, int level) const;
+  Block prefetches(const Stage& stage, const LoopNest& nest, const Iteration& iteration, int level,
+                   const Ahead& later = {}) const;
   Block finish(const Stage& stage, const Substitution& point, Exprs values) const;
   Block fill_margins(const Stage& stage, const Region& held) const;
   /// A formula as it is evaluated: with margins in use, and masks on what selects guard.

@@ -102,18 +102,21 @@ class ReductionWriter {
         return over_tile(part.levels, [&] { return totals.assign(reducer_(totals.values(), part.values())); });
       });
     });
-    if (begin == first_ && formula_.where->has_load && !uses_any(formula_.where, formula_.reduce_axes)) loops = if_needed(totals, loops);
+    if (begin == first_ && formula_.where->has_load && !uses_any(formula_.where, formula_.reduce_axes))
+      loops = if_needed(totals, loops);
     return joined(joined(std::move(block), loops), use(totals));
   }
 
   /// Skips the loops where `where`, which is the same all along them, holds for no accumulator.
   Block if_needed(const Accumulators& totals, const Block& loops) {
     const Expr counts = lane_exists_ & mask_all(in_tile_(formula_.where), lane_exists_);
-    const auto tile = filtered(totals.levels, [&](int level) { return !levels_[level].is_static() || uses(counts, levels_[level].var); });
+    const auto tile = filtered(
+        totals.levels, [&](int level) { return !levels_[level].is_static() || uses(counts, levels_[level].var); });
     const ArrayRef needed = make_array("needed", DType::Bool, {1});
     const auto set = [&](bool value) { return statement(Store{needed, {0}, boolean(value)}); };
     const Block block = {statement(Allocate{needed, Memory::Registers}), set(false)};
-    return joined(joined(block, over_tile(tile, [&] { return guarded(counts, {set(true)}); })), guarded(load(needed, {0}), loops));
+    return joined(joined(block, over_tile(tile, [&] { return guarded(counts, {set(true)}); })),
+                  guarded(load(needed, {0}), loops));
   }
 
   /// Where a further set of accumulators begins: where one was asked for, or where it can live in registers although

@@ -49,8 +49,8 @@ Tensor direct(const Tensor& x, const Tensor& weight, const OptionalTensor& bias,
 
 /// By tiles of at most `largest` outputs along each axis. Unless `forced`, only where that is quicker.
 template <int64_t largest, bool forced>
-Tensor by_tiles(const Target& target, const Tensor& x, const Tensor& weight, const OptionalTensor& bias, const Ints& strides,
-                const Exprs& pads, const Ints& dilations, int64_t groups) {
+Tensor by_tiles(const Target& target, const Tensor& x, const Tensor& weight, const OptionalTensor& bias,
+                const Ints& strides, const Exprs& pads, const Ints& dilations, int64_t groups) {
   const Window window(spatial_shape(weight), strides, pads, dilations);
   const Ints tile = groups == 1 ? winograd_tile(target, x, weight, window, largest, forced) : Ints();
   return tile.empty() ? Tensor() : winograd(x, weight, bias, window, tile);
@@ -59,7 +59,9 @@ Tensor by_tiles(const Target& target, const Tensor& x, const Tensor& weight, con
 }  // namespace
 
 const Builtin conv_op("conv", {"strides", "pads", "dilations", "groups"}, direct, "direct",
-   {{"winograd", "cpu", 1, by_tiles<4, false>}, {"winograd_2", "cpu", -1, by_tiles<2, true>}, {"winograd_4", "cpu", -1, by_tiles<4, true>}});
+                      {{"winograd", "cpu", 1, by_tiles<4, false>},
+                       {"winograd_2", "cpu", -1, by_tiles<2, true>},
+                       {"winograd_4", "cpu", -1, by_tiles<4, true>}});
 Tensor conv(const Tensor& x, const Tensor& weight, const Tensor& bias, const Ints& strides, const Exprs& pads,
             const Ints& dilations, int64_t groups) {
   return conv_op(x, weight, bias, strides, pads, dilations, groups);

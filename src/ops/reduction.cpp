@@ -30,7 +30,7 @@ Tensor extreme(Fold fold, const Tensor& x, const Rows& rows, std::string name) {
 }
 
 /// Keeps the better of two pairs of value and place. The order is total, so any order of reduction gives one answer.
-Reducer best_place(DType dtype, bool greatest, bool last) {
+Reducer best_place(DType dtype, DType place_type, bool greatest, bool last) {
   const auto better = [&](const Exprs& a, const Exprs& b) {
     const Expr ahead = greatest ? a[0] > b[0] : a[0] < b[0];
     const Expr wins_ties = last ? a[1] > b[1] : a[1] < b[1];
@@ -38,7 +38,8 @@ Reducer best_place(DType dtype, bool greatest, bool last) {
     return Exprs{select(wins, a[0], b[0]), select(wins, a[1], b[1])};
   };
   // The identity's place loses every tie, so a row that holds nothing but the identity's value still gives a real one.
-  return reducer(better, {greatest ? lowest(dtype) : highest(dtype), last ? int64_t{-1} : INT64_MAX / 2});
+  return reducer(better,
+                 {greatest ? lowest(dtype) : highest(dtype), last ? constant(place_type, -1) : highest(place_type)});
 }
 
 Tensor place_of_extreme(const Tensor& x, const Rows& rows, bool greatest, bool last) {
@@ -46,11 +47,13 @@ Tensor place_of_extreme(const Tensor& x, const Rows& rows, bool greatest, bool l
   require(rows.length() > 0, "an empty axis has no greatest or least element");
   const Tensor values = x.dtype() == DType::Bool ? astype(x, DType::UInt8) : widened(x);
   const Exprs k = axes_over(rows.row_shape().empty() ? Shape{1} : rows.row_shape(), "k");
+  // Places as narrow as the values fill the same lanes.
+  const DType place_type = proven(rows.length() < INT32_MAX) ? DType::Int32 : DType::Int64;
   const auto best = [&](const Index& r) {
-    return reduce(best_place(values.dtype(), greatest, last),
-                  {values(rows.element(r, k)), flatten_index(k, extents_of(k))}, k);
+    return reduce(best_place(values.dtype(), place_type, greatest, last),
+                  {values(rows.element(r, k)), cast(place_type, flatten_index(k, extents_of(k)))}, k);
   };
-  return compute_tuple(rows.shape(), best, greatest ? "argmax" : "argmin")[1];
+  return astype(compute_tuple(rows.shape(), best, greatest ? "argmax" : "argmin")[1], DType::Int64);
 }
 
 Tensor running(Fold fold, const Tensor& x, int64_t axis, bool exclusive, bool reverse, std::string name) {

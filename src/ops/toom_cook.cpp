@@ -13,7 +13,7 @@ using Numbers = std::vector<double>;
 /// The finite ones of `count` points; the last is infinity. Opposite points share their sums.
 Numbers finite_points(int64_t count) {
   Numbers points = count >= 5 ? Numbers{1, -1, 0.5, -0.5} : count >= 3 ? Numbers{1, -1} : Numbers{};
-if (count % 2 == 0) points.push_back(0);
+  if (count % 2 == 0) points.push_back(0);
   return points;
 }
 
@@ -30,7 +30,9 @@ Numbers polynomial_without(const Numbers& points, size_t left_out) {
 
 Expr plus_multiple(const Expr& total, double factor, const Expr& value) {
   if (!total.defined()) return factor == 1 ? value : value * factor;
-  return factor == 1 ? total + value : factor == -1 ? total - value : fma(value, constant(value.dtype(), factor), total);
+  return factor == 1    ? total + value
+         : factor == -1 ? total - value
+                        : fma(value, constant(value.dtype(), factor), total);
 }
 
 /// The sum of `values` by `weights`. Terms of one `group` are added first, without their common factor, so that rows
@@ -57,7 +59,9 @@ Exprs every(int64_t step, int64_t first, const Exprs& values) {
   return picked;
 }
 
-int64_t taps_in_phase(const ToomCook& form, int64_t phase) { return (form.taps - phase + form.stride - 1) / form.stride; }
+int64_t taps_in_phase(const ToomCook& form, int64_t phase) {
+  return (form.taps - phase + form.stride - 1) / form.stride;
+}
 
 }  // namespace
 
@@ -72,7 +76,8 @@ Exprs ToomCook::transform_input(const Exprs& values) const {
     const Numbers points = finite_points(std::ssize(line));
     const auto parity = [](size_t i) { return i % 2; };
     for (size_t i = 0; i < line.size(); ++i) {
-      result.push_back(taps_in_phase(*this, phase) == 1 ? line[i] : weighted_sum(polynomial_without(points, i), line, parity));
+      result.push_back(taps_in_phase(*this, phase) == 1 ? line[i]
+                                                        : weighted_sum(polynomial_without(points, i), line, parity));
     }
   }
   return result;
@@ -88,7 +93,8 @@ Exprs ToomCook::transform_filter(const Exprs& values) const {
       double scale = 1;
       for (const double other : points) scale *= other == point ? 1 : point - other;
       Expr total;
-      for (size_t k = 0; k < (point == 0 ? 1 : line.size()); ++k) total = plus_multiple(total, std::pow(point, k) / scale, line[k]);
+      for (size_t k = 0; k < (point == 0 ? 1 : line.size()); ++k)
+        total = plus_multiple(total, std::pow(point, k) / scale, line[k]);
       result.push_back(total);
     }
     result.insert(result.end(), count - points.size(), line.back());

@@ -55,7 +55,8 @@ Expr pick(const Exprs& block, const Index& place, const Shape& shape) {
   if (place.empty()) return block[0];
   const size_t step = block.size() / shape[0]->integer;
   Exprs parts;
-  for (size_t i = 0; i < block.size(); i += step) parts.push_back(pick(part(block, i, i + step), tail(place, 1), tail(shape, 1)));
+  for (size_t i = 0; i < block.size(); i += step)
+    parts.push_back(pick(part(block, i, i + step), tail(place, 1), tail(shape, 1)));
   return choose(place[0], parts);
 }
 
@@ -73,13 +74,13 @@ double cycles_for(const Target& target, const Tensor& x, const Tensor& weight, c
   const double products = count(product(shape_of(forms_for(window, tile), &ToomCook::products)));
   const double tiles = count(product(tile_grid(x, window, tile)));
 
-  
- const double weights = products * count(weight.dim(1)) * vectors(weight.dim(0));
+  const double weights = products * count(weight.dim(1)) * vectors(weight.dim(0));
   const double arithmetic = weights * tiles / target.vector_units;
   const double streaming = weights * target.vector_bytes / Target::memory_bytes_per_cycle;
   const double multiplying = std::max(arithmetic, streaming) + std::min(arithmetic, streaming) / 4;
   if (std::ranges::max(tile) == 1) return multiplying;
-  return multiplying + tiles * products * (input_transform * vectors(weight.dim(1)) + output_transform * vectors(weight.dim(0)));
+  return multiplying +
+         tiles * products * (input_transform * vectors(weight.dim(1)) + output_transform * vectors(weight.dim(0)));
 }
 
 }  // namespace
@@ -116,7 +117,9 @@ Tensor winograd(const Tensor& x, const Tensor& weight, const Tensor& bias, const
               outputs = shape_of(forms, &ToomCook::outputs), grid = tile_grid(x, window, tile);
   const Expr tiles = product(grid), &channels = weight.dim(1), &filters = weight.dim(0);
   // Each stage is indexed by the tile or the input channel, a place in the tile, and a channel.
-  const auto blocks = [](const Expr& first, const Shape& block, const Expr& last) { return joined(joined({first}, block), {last}); };
+  const auto blocks = [](const Expr& first, const Shape& block, const Expr& last) {
+    return joined(joined({first}, block), {last});
+  };
   const auto place = [](const Index& i) { return part(i, 1, i.size() - 1); };
   const auto pixel = [&](const Expr& t, const Expr& channel, const Index& output, const Index& tap) {
     const Index corner = unflatten_index(t, grid);

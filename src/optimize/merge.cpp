@@ -1,8 +1,11 @@
 // Common subexpression elimination on a graph.
 #include <unordered_map>
 
+#include "expr/index.h"
+#include "expr/walk.h"
 #include "graph/elements.h"
 #include "optimize/passes.h"
+#include "support/lists.h"
 
 namespace tenfold {
 namespace {
@@ -29,6 +32,16 @@ struct MeaningHash {
   }
 };
 
+/// A check of data is a stage of its own, which each operator that uses the same indices makes again.
+std::optional<Meaning> meaning_of_check(const Node& node, const Tensors& inputs, const Exprs& common_axes) {
+  const Compute& formula = *node.as<Compute>();
+  if (formula.reducer || node.pin || formula.values.size() != 1 || !formula.values[0]->has_check) return std::nullopt;
+  Rewriter common(
+      pair_up(formula.axes, {common_axes.begin(), common_axes.begin() + std::ssize(formula.axes)}),
+      [&](const Expr& e) { return e.op() == Op::Load ? inputs[position(node.inputs, Tensor(e->array))](e->args) : e; });
+  return Meaning{nullptr, inputs, {{"shape", node.output().shape()}, {"values", common(formula.values)}}};
+}
+
 std::optional<Meaning> meaning_of(const Node& node, const Tensors& inputs, Elements& elements) {
   if (const Call* call = node.as<Call>()) return Meaning{call->op.get(), inputs, call->attributes};
   const Tensor result = node.output();
@@ -41,9 +54,11 @@ std::optional<Meaning> meaning_of(const Node& node, const Tensors& inputs, Eleme
 
 Graph merge_equal_nodes(const Graph& graph) {
   Elements elements;
+  const Exprs axes = axes_over(Shape(max_rank, dim("any")));
   std::unordered_map<Meaning, Tensors, MeaningHash> first;
   return transform(graph, [&](const Node& node, const Tensors& inputs) {
-    std::optional<Meaning> meaning = meaning_of(node, inputs, elements);
+    std::optional<Meaning> meaning =
+        node.as<Compute>() ? meaning_of_check(node, inputs, axes) : meaning_of(node, inputs, elements);
     if (!meaning) return Tensors();
     Tensors& results = first[std::move(*meaning)];
     if (results.empty()) results = rebuild(node, inputs);

@@ -35,7 +35,10 @@ int64_t instruction_count(const Exprs& values) {
 double reuse(const Stage& reader, const Stage& producer) {
   const Exprs reads = reader.loads_of(producer);
   const Exprs repeated =
-      reader.reduces() ? subexpressions(is_fallback(*reader.formula()) ? reader.formula()->values : joined(reader.formula()->values, {reader.formula()->where})) : reads;
+      reader.reduces()
+          ? subexpressions(is_fallback(*reader.formula()) ? reader.formula()->values
+                                                          : joined(reader.formula()->values, {reader.formula()->where}))
+          : reads;
   const Exprs unrolled = selected_axes(reader);
   double count = 0;
   for (const Expr& element : reads) {

@@ -49,6 +49,11 @@ struct Tiling {
   double cycles = INFINITY;
 };
 
+struct Choice {
+  Group group;  ///< Without members if the anchor is best left alone.
+  double total_gain = 0;
+};
+
 class GroupBuilder {
  public:
   GroupBuilder(Planner& planner, Stage& anchor)
@@ -64,7 +69,8 @@ class GroupBuilder {
     tiling_.cycles = alone(group_.members[0]);
   }
 
-  std::optional<Group> build(const std::function<bool(const Stage&)>& is_taken) {
+  /// The group that gains most, together with what `gains_before` says that the stages before its first can gain.
+  Choice build(const std::unordered_set<const Stage*>& taken, const std::vector<double>& gains_before) {
     const auto later = [](const Stage* a, const Stage* b) { return a->order > b->order; };
     std::set<Stage*, decltype(later)> candidates;
     const auto add_producers = [&](const Stage& member) {
@@ -74,27 +80,29 @@ class GroupBuilder {
         }
       }
     };
-        add_producers(anchor_);
+    add_producers(anchor_);
     // A member that loses a little is kept on trial, since it may open the way to one that gains much.
     constexpr double trial_loss = 0.03;
-    Group best;
+    Choice best{.total_gain = gains_before[anchor_.order]};
     double gain = 0, best_gain = 0;
     while (!candidates.empty() && group_.members.size() < most_members) {
       Stage& stage = *candidates.extract(candidates.begin()).value();
-      const std::optional<State> larger = is_taken(stage) ? std::nullopt : with_member(stage);
+      const std::optional<State> larger = taken.contains(&stage) ? std::nullopt : with_member(stage);
       if (!larger) continue;
       const Tiling tiling = best_tiling(*larger);
       const double change = tiling_.cycles + alone(larger->members.back()) + traffic(stage) - tiling.cycles;
       if (gain + change < best_gain - trial_loss * tiling_.cycles) continue;
       std::tie(group_, tiling_) = std::pair(*larger, tiling);
       add_producers(stage);
-      if ((gain += change) > best_gain) std::tie(best, best_gain) = std::pair(current_group(), gain);
+      best_gain = std::max(best_gain, gain += change);
+      if (gain + gains_before[stage.order] > best.total_gain)
+        best = {current_group(), gain + gains_before[stage.order]};
     }
-    return best.members.empty() ? std::nullopt : std::optional(best);
+    return best;
   }
 
  private:
-struct State {
+  struct State {
     std::vector<Member> members;  ///< The anchor first. Epilogues count as parts of their hosts.
     Exprs shared;                 ///< The anchor's axes that every member follows, outermost first.
     std::unordered_map<const Stage*, Index>
@@ -103,7 +111,8 @@ struct State {
 
   Group current_group() const {
     Group group{{group_.shared.begin(), group_.shared.begin() + tiling_.last + 1}, tiling_.block};
-    for (const Member& member : group_.members) group.members.emplace_back(member.stage, extents_in_tile(group_, member, tiling_));
+    for (const Member& member : group_.members)
+      group.members.emplace_back(member.stage, extents_in_tile(group_, member, tiling_));
     return group;
   }
 
@@ -188,17 +197,18 @@ struct State {
     return extents;
   }
 
-    double alone(const Member& member) const {
-    return with_weights(member.model.cycles(member.extents), member.model.shared_bytes(member.extents)) + launch_cycles * target_.cores;
+  double alone(const Member& member) const {
+    return with_weights(member.model.cycles(member.extents), member.model.shared_bytes(member.extents)) +
+           launch_cycles * target_.cores;
   }
 
-/// Of writing the stage's result whole, and reading it back.
+  /// Of writing the stage's result whole, and reading it back.
   double traffic(const Stage& stage) const {
     const bool stays_in_l2 = typical_bytes(stage) / target_.cores <= static_cast<double>(target_.l2_bytes) / 3;
     return 2 * typical_bytes(stage) * (stays_in_l2 ? per_byte_handed_on : per_byte_in_memory);
   }
 
-    /// `outer` counts the indices of the shared axes before the tiled one, which has `length`.
+  /// `outer` counts the indices of the shared axes before the tiled one, which has `length`.
   double cycles_with(const State& state, const Tiling& tiling, double outer, double length) const {
     const double tiles = outer * std::ceil(length / static_cast<double>(tiling.block));
 
@@ -210,7 +220,7 @@ struct State {
       all_weights += member.model.shared_bytes(member.extents);
       if (member.stage != &anchor_) scratch += member.model.result_bytes(extents);
     }
-const auto l1 = static_cast<double>(target_.l1_bytes), l2 = static_cast<double>(target_.l2_bytes);
+    const auto l1 = static_cast<double>(target_.l1_bytes), l2 = static_cast<double>(target_.l2_bytes);
     const double spill = scratch <= l1 / 2 ? 0 : scratch <= l2 * 0.6 ? per_byte_in_l2 : per_byte_in_l3;
     // Each core reads the weights of its tiles: once if they stay in its L2, and else for every tile.
     const double readings = weights + scratch > l2 * 0.8
@@ -229,7 +239,7 @@ const auto l1 = static_cast<double>(target_.l1_bytes), l2 = static_cast<double>(
     for (size_t last = 0; last < state.shared.size(); ++last) {
       const int64_t length = std::max<int64_t>(estimate(state.shared[last].extent()), 1);
       const double outer = typical_count(extents_of({state.shared.begin(), state.shared.begin() + last}));
- std::set<int64_t> blocks = {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128};
+      std::set<int64_t> blocks = {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128};
       for (const int64_t parts : {1, 2, 3, 4, 6, 8, 12, 14, 16}) blocks.insert((length + parts - 1) / parts);
       for (const int64_t block : blocks) {
         if (block > length) break;
@@ -251,16 +261,29 @@ const auto l1 = static_cast<double>(target_.l1_bytes), l2 = static_cast<double>(
 }  // namespace
 
 void form_groups(Planner& planner) {
+  const auto can_anchor = [](const Stage& stage) {
+    return !stage.pinned && stage.formula() != nullptr && stage.is_root() && !stage.folded && !is_ragged(stage);
+  };
+  // Taking in a producer robs it of a group of its own. So a first pass finds what each prefix of the stages can gain.
+  const std::vector<Stage*> stages = planner.schedule.stages();
+  std::vector<double> gains_before = {0};
+  std::vector<Group> wanted;
+  for (Stage* stage : stages) {
+    Choice choice =
+        can_anchor(*stage) ? GroupBuilder(planner, *stage).build({}, gains_before) : Choice{{}, gains_before.back()};
+    gains_before.push_back(choice.total_gain);
+    wanted.push_back(std::move(choice.group));
+  }
+
   std::unordered_set<const Stage*> taken;
-  const std::vector<Stage*> stages = planner.free_stages();
   std::for_each(stages.rbegin(), stages.rend(), [&](Stage* anchor) {
-    if (anchor->formula() == nullptr || !anchor->is_root() || anchor->folded || taken.contains(anchor) ||
-        is_ragged(*anchor))
-      return;
-    const auto group = GroupBuilder(planner, *anchor).build([&](const Stage& stage) { return taken.contains(&stage); });
-    if (!group) return;
-    for (const auto& [member, extents] : group->members) taken.insert(member);
-    planner.groups[anchor] = *group;
+    Group& group = wanted[anchor->order];
+    const auto is_taken = [&](const auto& member) { return taken.contains(member.first); };
+    if (taken.contains(anchor)) return;
+    if (std::ranges::any_of(group.members, is_taken))
+      group = GroupBuilder(planner, *anchor).build(taken, gains_before).group;
+    for (const auto& [member, extents] : group.members) taken.insert(member);
+    if (!group.members.empty()) planner.groups[anchor] = std::move(group);
   });
 }
 

@@ -83,9 +83,12 @@ bool is_foldable(const Schedule& schedule, const Stage& stage) {
 
 /// Whether the selects of a map would still fold away in its reader, by unrolling.
 bool keeps_selects_constant(const Stage& stage, const Stage& reader) {
-  const auto is_plain = [&](const Expr& i) { return i.op() == Op::Const || (reader.is_map() && contains(reader.axes(), i)); };
+  const auto is_plain = [&](const Expr& i) {
+    return i.op() == Op::Const || (reader.is_map() && contains(reader.axes(), i));
+  };
   return std::ranges::all_of(selected_axes(stage), [&](const Expr& a) {
-    return std::ranges::all_of(reader.loads_of(stage), [&](const Expr& e) { return is_plain(e.arg(position(stage.axes(), a))); });
+    return std::ranges::all_of(reader.loads_of(stage),
+                               [&](const Expr& e) { return is_plain(e.arg(position(stage.axes(), a))); });
   });
 }
 
@@ -94,7 +97,9 @@ bool follows_reduction(const Schedule& schedule, const Stage& stage) {
   constexpr int longest_chain = 4;
   const Stage* link = &stage;
   for (int i = 0; i < longest_chain && link->is_map(); ++i) {
-    const auto sources = filtered(schedule.producers(*link), [&](const Stage* source) { return typical_count(source->shape()) >= typical_count(stage.shape()); });
+    const auto sources = filtered(schedule.producers(*link), [&](const Stage* source) {
+      return typical_count(source->shape()) >= typical_count(stage.shape());
+    });
     if (sources.size() != 1 || schedule.readers(*sources[0]).size() != 1) return false;
     link = sources[0];
   }
@@ -104,7 +109,8 @@ bool follows_reduction(const Schedule& schedule, const Stage& stage) {
 bool is_worth_inlining(const Schedule& schedule, const Stage& stage) {
   double evaluations = 0;
   for (const Stage* reader : schedule.readers(stage)) {
-    if (!fits_into(stage, *reader) || stage.folded != reader->folded || !keeps_selects_constant(stage, *reader)) return false;
+    if (!fits_into(stage, *reader) || stage.folded != reader->folded || !keeps_selects_constant(stage, *reader))
+      return false;
     if (reuse(*reader, stage) > 1 && (reader->reduces() || !stays_plain(stage, *reader))) return false;
     if (contraction_factors(*reader) && !stays_plain(stage, *reader)) return false;
     evaluations += reuse(*reader, stage);
@@ -116,6 +122,20 @@ bool is_worth_inlining(const Schedule& schedule, const Stage& stage) {
   const bool is_cheap =
       instruction_count(stage.formula()->values) <= 2 && std::ranges::count_if(stage.loads(), is_large) <= 1;
   return evaluations <= (is_cheap && !follows_reduction(schedule, stage) ? 4 : 1);
+}
+
+/// Each task of a scatter reads all its indices. It takes them from where the check did, which stays in every cache.
+void bypass_check(Schedule& schedule, Stage& stage) {
+  const Exprs& values = stage.formula()->values;
+  if (values.size() != 1 || values[0].op() != Op::Check || values[0].arg(1)->has_check || stage.loads().size() != 1)
+    return;
+  Rewriter unchecked([&](const Expr& e) {
+    return e->array == stage.outputs[0].array() ? substitute(values[0].arg(1), pair_up(stage.axes(), e->args)) : e;
+  });
+  for (Stage* reader : schedule.readers(stage)) {
+    if (!reader->pinned && std::holds_alternative<Scatter>(reader->definition))
+      schedule.rewrite(*reader, std::ref(unchecked));
+  }
 }
 
 }  // namespace
@@ -136,7 +156,10 @@ void inline_stages(Planner& planner) {
   // The others go backward, so that the branches of a value have joined by the time that its readers are counted.
   const std::vector<Stage*> stages = planner.free_stages();
   std::for_each(stages.rbegin(), stages.rend(), [&](Stage* stage) {
-    if (can_inline(*stage) && is_worth_inlining(schedule, *stage)) schedule.inline_stage(*stage);
+    if (can_inline(*stage) && is_worth_inlining(schedule, *stage))
+      schedule.inline_stage(*stage);
+    else if (stage->is_map() && !stage->folded)
+      bypass_check(schedule, *stage);
   });
 }
 

@@ -20,18 +20,19 @@ void store_in_order(const Planner& planner, Stage& stage, const Exprs& order) {
   layout.dimensions =
       Layout::permuted(mapped(order, [&](const Expr& a) { return position(stage.axes(), a); })).dimensions;
 
-    // Rows that are a multiple of half a page apart share two sets of L1, too few for the rows of a register tile. An
+  // Rows that are a multiple of half a page apart share two sets of L1, too few for the rows of a register tile. An
   // unrolled body touches so many rows at once that they need all the sets.
   const int element_bytes = size_of(stage.outputs[0].dtype());
   const std::vector<Stage*> readers = planner.schedule.readers(stage);
   const auto contracts = [](const Stage* reader) { return contraction_factors(*reader).has_value(); };
   const auto unrolls = [](const Stage* user) { return typical_count(extents_of(selected_axes(*user))) > 8; };
-  const bool is_block = stage.host == nullptr && !stage.layout.fill.defined() && (unrolls(&stage) || std::ranges::any_of(readers, unrolls));
+  const bool is_block = stage.host == nullptr && !stage.layout.fill.defined() &&
+                        (unrolls(&stage) || std::ranges::any_of(readers, unrolls));
   if ((order.back().extent() * element_bytes % (is_block ? 4 * Target::cache_line : 2048)).is(0) &&
       std::ranges::any_of(readers, contracts)) {
     layout.dimensions.back().padding = Target::cache_line / element_bytes;
   }
-stage.store_as(layout);
+  stage.store_as(layout);
 }
 
 /// The axis of an epilogue that its host's lanes run along, if there is exactly one.
@@ -106,7 +107,7 @@ void choose_layouts(Planner& planner) {
     store_in_order(planner, *stage, memory_order(planner, *stage, form));
     if (!stage->reduces() || form.reduces || form.run.empty()) continue;
 
-        if (has_register_tiles(*stage, form)) {
+    if (has_register_tiles(*stage, form)) {
       // Rows whose number is not known get a tile that suits many.
       const CostModel model(*stage, form, planner.target);
       Ints extents = typical_extents(*stage);
@@ -115,7 +116,7 @@ void choose_layouts(Planner& planner) {
       }
       form.vectors = model.fit_registers(extents, true).vectors;
     }
-pack_columns(planner, *stage, form);
+    pack_columns(planner, *stage, form);
   }
 }
 

@@ -24,11 +24,12 @@ class LoopPlanner {
         nest_(nest),
         form_(planner.vectorization.at(&stage)),
         model_(stage, form_, target_),
- loops_(std::move(loops)),
+        loops_(std::move(loops)),
         extents_(std::move(extents)),
         is_parallel_(is_parallel) {}
 
   void arrange() {
+    if (stage_.formula() == nullptr) return arrange_scatter();
     if (!stage_.reduces() || !selected_axes(stage_).empty()) return arrange_map();
     has_register_tiles(stage_, form_) ? arrange_register_tiles() : arrange_row_reduction();
   }
@@ -72,11 +73,68 @@ class LoopPlanner {
             joined(joined(batch, {panels}), filtered(outer, [&](const Expr& loop) { return !contains(batch, loop); })));
         columns = width;
       }
-      const Expr lane = nest_.split(columns, lanes_for(columns, 1)).inner;
+      Expr lane = nest_.split(columns, lanes_for(columns, 1)).inner;
+      if (const Expr across = transposed_loop(); across.defined() && unrolled.empty()) {
+        // A vector spans a few neighbours of each element, so that both sides of the copy move runs.
+        const Expr neighbours = nest_.split(across, 4).inner;
+        const Exprs loops = mapped(nest_.loops, [](const Loop& loop) { return loop.axis; });
+        nest_.reorder(joined(filtered(loops, [&](const Expr& loop) { return loop != neighbours && loop != lane; }),
+                             {neighbours, lane}));
+        lane = nest_.fuse(neighbours, lane);
+      }
       if (stage_.reduces()) nest_.reorder(joined(joined(stage_.reduce_axes(), loops_of(unrolled)), {lane}));
       nest_.vectorize(lane);
     }
     make_tasks();
+  }
+
+  /// If the map transposes its largest input, the loop along which that input is contiguous.
+  Expr transposed_loop() const {
+    const Exprs loads = stage_.loads();
+    if (!stage_.is_map() || loads.empty() || !stage_.epilogues.empty()) return {};
+    const Expr largest = std::ranges::max(loads, {}, [](const Expr& e) { return typical_count(e->array->shape); });
+    const Expr offset = offset_of(planner_.schedule, largest);
+    if (offset->has_load || spread_along(offset, form_.run.back(), form_.lanes) != Spread::Far) return {};
+    const Exprs found = loops_of(filtered(other_axes(form_.run), [&](const Expr& a) {
+      return a.extent()->high >= 4 && spread_along(offset, a, 4) == Spread::Contiguous;
+    }));
+    return found.empty() ? Expr() : found[0];
+  }
+
+  void arrange_scatter() {
+    arrange_map();
+    const Exprs ordered = mapped(filtered(nest_.loops, [](const Loop& loop) { return loop.ordered; }),
+                                 [](const Loop& loop) { return loop.axis; });
+    const auto is_parallel = [](const Loop& loop) { return loop.kind == LoopKind::Parallel; };
+    const Exprs row = filtered(stage_.axes(), [&](const Expr& a) { return !contains(ordered, a); });
+    const double row_bytes = typical_count(extents_of(row)) * size_of(stage_.outputs[0].dtype());
+    if (ordered.empty() || std::ranges::any_of(nest_.loops, is_parallel) || row_bytes < Target::cache_line) return;
+
+    const Exprs all = mapped(nest_.loops, [](const Loop& loop) { return loop.axis; });
+    nest_.reorder(joined(ordered, filtered(all, [&](const Expr& loop) { return !contains(ordered, loop); })));
+    const Expr updates = fuse_all(ordered);
+    // Every task scans all updates, which takes about as long as a quarter of a cache line of one.
+    nest_.partition(updates,
+                    std::min<int64_t>(target_.cores, static_cast<int64_t>(4 * row_bytes / Target::cache_line)));
+    prefetch_gathered(updates, row_bytes, stage_.outputs);
+  }
+
+  /// Fetches rows whose place comes from data a few iterations early, since the hardware can't foresee them.
+  void prefetch_gathered(const Expr& loop, double row_bytes, Tensors tables = {}) {
+    constexpr double lines_in_flight = 64;
+    const Exprs loads = stage_.loads();
+    const auto is_safe = [](const Expr& e) { return proven(in_bounds(e->args, e->array->shape)); };
+    for (const Expr& element : loads) {
+      const Exprs indices = find_all(element->args, Op::Load);
+      if (!std::ranges::all_of(indices, is_safe)) return;
+      if (!indices.empty()) tables.emplace_back(element->array);
+    }
+    const auto distance = static_cast<int64_t>(lines_in_flight * Target::cache_line / row_bytes);
+    for (const Tensor& table : tables) {
+      const bool is_large =
+          typical_count(table.shape()) * size_of(table.dtype()) > static_cast<double>(target_.l2_bytes);
+      if (distance > 0 && is_large) nest_.prefetch({.array = table.array(), .loop = loop, .shift = distance});
+    }
   }
 
   /// The lanes of `vectors` vectors, or the least power of two that covers a shorter loop.
@@ -122,7 +180,7 @@ class LoopPlanner {
     const Expr columns = fuse_all(loops_of(form_.run));
     const int64_t lanes = form_.shares ? form_.lanes : lanes_for(columns, 1);
     const auto [panel, in_panel] = nest_.split(columns, lanes * form_.vectors);
-    const auto [vector, lane] = nest_.split(in_panel, lanes );
+    const auto [vector, lane] = nest_.split(in_panel, lanes);
 
     const RegisterTile tile = model_.fit_registers(extents_);
     Exprs outer = {panel};
@@ -146,6 +204,8 @@ class LoopPlanner {
     }
     block_long_sum(contraction_factors(stage_) ? 4096 : 256);
     if (outer.back() != panel) prefetch_next_panel(outer.back(), tile);
+    if (!depth.empty() && nest_.has_loop(depth.back()) && !form_.shares && row_parts.empty())
+      prefetch_gathered(depth.back(), tile.vectors * target_.vector_bytes);
     make_tasks();
   }
 
@@ -153,14 +213,15 @@ class LoopPlanner {
   Exprs order_tiles(const Expr& row_tile, const Expr& panel, const RegisterTile& tile) {
     if (!form_.shares) return {row_tile, panel};
     const double row_bytes = typical_count(extents_of(stage_.reduce_axes())) * size_of(stage_.outputs[0].dtype());
-        const double weights = model_.shared_bytes(extents_), budget = static_cast<double>(target_.l2_bytes) / 2;
-    const bool is_batched = weights > row_bytes * model_.columns(extents_) && constant_panels().defined();
+    const double weights = model_.shared_bytes(extents_), budget = static_cast<double>(target_.l2_bytes) / 2;
+    const bool is_batched =
+        weights > row_bytes * model_.columns(extents_) && packed_operand() && packed_operand()->folded;
     if (!is_batched && row_bytes * model_.columns(extents_) <= budget &&
         (model_.columns(extents_) <= model_.rows(extents_) || weights <= static_cast<double>(target_.l1_bytes)))
       return {row_tile, panel};
 
-    // A block of rows is long enough to hide the time that its panels take to arrive from memory. Where there is a block
-    // for each core, a core keeps its rows from one kernel to the next, and takes little from the others' caches.
+    // A block of rows is long enough to hide the time that its panels take to arrive from memory. Where there is a
+    // block for each core, a core keeps its rows from one kernel to the next, and takes little from the others' caches.
     const double hiding_rows = 3 * target_.vector_bytes * target_.vector_units / Target::memory_bytes_per_cycle;
     const auto least = static_cast<int64_t>(std::ceil(hiding_rows / tile.rows));
     const auto most = std::max(4 * least, static_cast<int64_t>(budget / row_bytes / tile.rows));
@@ -172,33 +233,37 @@ class LoopPlanner {
     return {block, panel, in_block};
   }
 
-  /// The weights that were packed for this stage at compile time, if any.
-  Tensor constant_panels() const {
+  /// The operand that is packed whole for this stage, if any.
+  const Stage* packed_operand() const {
     for (const Stage* source : planner_.schedule.producers(stage_)) {
-      if (source->folded && std::ranges::any_of(source->layout.dimensions, [](const auto& d) { return d.divisor > 1; }))
-        return source->outputs[0];
+      if (source->loop_owner().is_root() &&
+          std::ranges::any_of(source->layout.dimensions, [](const auto& d) { return d.divisor > 1; }))
+        return source;
     }
-    return {};
+    return nullptr;
   }
 
   /// While the tiles of one panel run, each fetches its share of the next, so that memory is busy all the time.
   void prefetch_next_panel(const Expr& row_tile, const RegisterTile& tile) {
-    const Tensor panels = constant_panels();
-    const auto last = std::find_if(nest_.loops.rbegin(), nest_.loops.rend(), [](const Loop& loop) { return loop.reduces; });
-    if (!panels.defined() || !form_.shares || last->is_static() ) return;
+    if (packed_operand() == nullptr) return;
+    const Tensor& panels = packed_operand()->outputs[0];
+    const auto last =
+        std::find_if(nest_.loops.rbegin(), nest_.loops.rend(), [](const Loop& loop) { return loop.reduces; });
+    if (!form_.shares || last->is_static()) return;
     const int64_t width = int64_t{tile.vectors} * form_.lanes, line = Target::cache_line / size_of(panels.dtype());
     const Expr depth = product(extents_of(stage_.reduce_axes()));
     const Expr k = flatten_index(stage_.reduce_axes(), extents_of(stage_.reduce_axes()));
     const auto typical_tiles = static_cast<int64_t>(std::ceil(model_.rows(extents_) / tile.rows));
-        const int64_t tiles = std::clamp<int64_t>(estimate(row_tile.extent()), 1, typical_tiles);
-    if (model_.rows(extents_) < 4) return; // Such a tile waits for memory anyway, and the hardware follows one stream well.
+    const int64_t tiles = std::clamp<int64_t>(estimate(row_tile.extent()), 1, typical_tiles);
+    if (model_.rows(extents_) < 4)
+      return;  // Such a tile waits for memory anyway, and the hardware follows one stream well.
     const int64_t step = (width + tiles - 1) / tiles;
     const Expr share = (minimum(row_tile, tiles - 1) * depth + k) * step;
-for (int64_t part = 0; part < step; part += line)
+    for (int64_t part = 0; part < step; part += line)
       nest_.prefetch({.array = panels.array(), .loop = last->axis, .offset = (depth - k) * width + share + part});
   }
 
-/// Makes the outer loops parallel, and leaves each task enough work to hide the cost of finding its indices.
+  /// Makes the outer loops parallel, and leaves each task enough work to hide the cost of finding its indices.
   void make_tasks() {
     if (!is_parallel_) return;
     constexpr double least_cycles = 600;
@@ -228,7 +293,7 @@ for (int64_t part = 0; part < step; part += line)
   LoopNest& nest_;
   const Vectorization& form_;
   CostModel model_;
- Substitution loops_;
+  Substitution loops_;
   Ints extents_;
   bool is_parallel_;
 };
@@ -261,9 +326,11 @@ void arrange_group(const Planner& planner, Stage& anchor, const Group& group) {
   for (const Expr& loop : tiles) anchor.parallel(loop);
 
   for (const auto& [stage, extents] : group.members) {
+    if (stage != &anchor) planner.schedule.compute_at(*stage, anchor, tiles.back());
+  }
+  for (const auto& [stage, extents] : group.members) {
     LoopPlanner(planner, *stage, *stage, stage == &anchor ? inside : own_loops(*stage), extents, false).arrange();
     if (stage == &anchor) continue;
-    planner.schedule.compute_at(*stage, anchor, tiles.back());
     // Scratch rows end on whole vectors, so that their loads need no mask.
     for (Stage* part : joined({stage}, stage->epilogues)) {
       Layout layout = part->layout;

@@ -43,7 +43,7 @@ void add_margins(Schedule& schedule, Copies& copies, Stage& reader, const Tensor
     source = copies[tensor] = &schedule.cache_read(tensor, {&reader});
     source->folded = reads_only_constants(schedule, source->formula()->values[0]);
   }
-Layout layout = source->layout;
+  Layout layout = source->layout;
   layout.fill = fill;
   for (size_t d = 0; d < margins.size(); ++d) {
     layout.margins[d] = {maximum(layout.margins[d].before, margins[d].before),
@@ -115,7 +115,7 @@ void factor_reductions(Planner& planner) {
 void simplify_operands(Planner& planner) {
   for (Stage* stage : planner.free_stages()) hoist_factors(planner.schedule, *stage);
   Copies copies;
- for (Stage* stage : planner.free_stages()) {
+  for (Stage* stage : planner.free_stages()) {
     if (stage->formula() != nullptr) add_margins(planner.schedule, copies, *stage);
   }
 }

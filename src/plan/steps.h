@@ -31,7 +31,6 @@ struct Group {
   std::vector<std::pair<Stage*, Ints>> members;
 };
 
-inline double knob(const char* name, double value) { return getenv(name) ? atof(getenv(name)) : value; }
 /// Enough rows to fill register tiles with little waste.
 inline constexpr int64_t many_rows = 24;
 

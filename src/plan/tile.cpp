@@ -75,8 +75,10 @@ RegisterTile CostModel::fit_registers(const Ints& extents, bool choose_width) co
       if (r * v * registers_each_ + operands > target_->vector_registers && !is_least) break;
       const double loads = shares_ ? r + v : (rows_.empty() ? 1 : 0.5) * r * v + v;
       // A panel is read again for each row of tiles, from L2 if it fits there beside the next.
-      const bool fits = height <= r || 2.5 * depth_ * v * target_->vector_bytes <= static_cast<double>(target_->l2_bytes);
-      const double streaming = v * target_->vector_bytes / (fits ? l2_bytes_per_cycle : 2 * Target::memory_bytes_per_cycle);
+      const bool fits =
+          height <= r || 2.5 * depth_ * v * target_->vector_bytes <= static_cast<double>(target_->l2_bytes);
+      const double streaming =
+          v * target_->vector_bytes / (fits ? l2_bytes_per_cycle : 2 * Target::memory_bytes_per_cycle);
       const double step = std::max({r * v * update_ / units, loads / units, streaming, latency}) + 0.2 * loads / units;
       const double tiles = others * std::ceil(height / r) * std::ceil(width / (v * lanes_));
       const double cycles = tiles * (depth_ * step + r * v * finish_ / units + tile_overhead);

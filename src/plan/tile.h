@@ -26,7 +26,9 @@ class CostModel {
   double columns(const Ints& extents) const { return along(run_, extents) * run_length_; }
   double result_bytes(const Ints& extents) const { return results(extents) * element_bytes_; }
   /// The bytes of the vectors that all rows of a register tile share: the weights, as a rule.
-  double shared_bytes(const Ints& extents) const { return shares_ ? result_bytes(extents) / rows(extents) * depth_ : 0; }
+  double shared_bytes(const Ints& extents) const {
+    return shares_ ? result_bytes(extents) / rows(extents) * depth_ : 0;
+  }
 
  private:
   static double along(const std::vector<int>& axes, const Ints& extents);

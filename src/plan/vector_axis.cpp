@@ -85,6 +85,9 @@ double cost_of(const Planner& planner, const Stage& stage, const Vectorization& 
     weights_vary |= is_packed && access.is_constant;
   }
   if (form.reduces) cost += lane_combination / vectors + (contraction_factors(stage) ? 1 : 0);
+  // Lanes along which both factors vary share neither, and so take two loads for each product.
+  const auto varies = [&](const Access& access) { return uses(access.element, along); };
+  if (!form.reduces && contraction_factors(stage) && !weights_vary && std::ranges::all_of(accesses, varies)) cost += 1;
   // Channels innermost suit every later convolution too, so they win unless they leave most lanes empty.
   if (weights_vary) cost /= 2.5;
   if (stage.is_map() && length >= form.lanes && is_wanted_innermost(planner.schedule, stage, along)) cost /= 2 * gather;

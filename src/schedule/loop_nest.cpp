@@ -137,6 +137,14 @@ LoopNest& LoopNest::parallel(const Expr& axis) {
   return *this;
 }
 
+LoopNest& LoopNest::partition(const Expr& axis, int64_t parts) {
+  Loop& loop = serial_loop(axis, "partition");
+  if (!loop.ordered || parts < 1)
+    fail("cannot partition '{}' of stage '{}': choose the updates of a scatter, and at least one part", axis, name);
+  loop.parts = parts;
+  return *this;
+}
+
 LoopNest& LoopNest::accumulate_in_blocks(const Expr& axis) {
   Loop& loop = loops[position_of(axis)];
   if (!loop.reduces) fail("cannot accumulate '{}' of stage '{}' in blocks: it is not a reduction axis", axis, name);

@@ -18,6 +18,8 @@ struct Loop {
   bool ordered = false;   ///< Its iterations may write one element, as a scatter's do, so their order matters.
   bool restarts = false;  ///< Each iteration reduces from the identity, and is then combined with the others.
 
+  int64_t parts = 1;  ///< Tasks that share out the destination of an ordered loop.
+
   bool operator==(const Loop&) const = default;
   /// Whether it belongs to a register tile.
   bool is_static() const { return kind == LoopKind::Unrolled || kind == LoopKind::Vector; }
@@ -56,6 +58,8 @@ class LoopNest {
   LoopNest& vectorize(const Expr& axis);
   LoopNest& unroll(const Expr& axis);
   LoopNest& parallel(const Expr& axis);
+  /// Runs a scatter's one ordered loop, which must be outermost, in tasks that each own a part of the destination.
+  LoopNest& partition(const Expr& axis, int64_t parts);
   /// Reduces each iteration of a reduction loop on its own, so that the rounding error of a long sum grows slowly.
   LoopNest& accumulate_in_blocks(const Expr& axis);
   LoopNest& prefetch(PrefetchHint hint);

@@ -13,7 +13,7 @@ Target describe_cpu(std::string cpu, Architecture architecture, std::vector<std:
   const bool arm = architecture == Architecture::AArch64;
   target.vector_bytes = has("avx512f") ? 64 : has("avx") ? 32 : 16;
   target.vector_registers = arm || has("avx512f") ? 32 : 16;
-  if (target.cpu == "znver4") target.vector_units = 1; // It runs a vector as two halves.
+  if (target.cpu == "znver4") target.vector_units = 1;  // It runs a vector as two halves.
   target.has_fma = arm || has("fma");
   target.has_masks = has("avx512f");
   if (arm) target.l1_bytes = int64_t{64} << 10;

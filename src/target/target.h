@@ -18,7 +18,7 @@ struct Target {
 
   int vector_bytes = 16;
   int vector_registers = 16;
-  int vector_units = 2; ///< Multiply-adds of whole vectors that start in one cycle, and likewise loads.
+  int vector_units = 2;  ///< Multiply-adds of whole vectors that start in one cycle, and likewise loads.
   bool has_fma = false;
   bool has_masks = false;                 ///< Whether a masked load or store is as quick as a plain one.
   int64_t l1_bytes = int64_t{32} << 10;   ///< Data cache of one core.

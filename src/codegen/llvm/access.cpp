@@ -3,6 +3,7 @@
 #include <bit>
 #include <numeric>
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/Module.h>
 
 #include "codegen/llvm/emitter.h"
@@ -21,6 +22,22 @@ Instruction* tagged(Instruction* access, llvm::MDNode* alias_tag) {
   access->setMetadata(llvm::LLVMContext::MD_tbaa, alias_tag);
   return access;
 }
+
+/// The lanes of an access as runs of consecutive elements, all of one length.
+struct Runs {
+  std::vector<int> lanes;  ///< In the order of memory.
+  int length = 1;
+
+  explicit Runs(const std::vector<int64_t>& pattern) : lanes(pattern.size()) {
+    std::iota(lanes.begin(), lanes.end(), 0);
+    std::ranges::sort(lanes, {}, [&](int lane) { return std::pair(pattern[lane], lane); });
+    length = static_cast<int>(lanes.size());
+    for (int i = 1; i < std::ssize(lanes); ++i) {
+      if (pattern[lanes[i]] != pattern[lanes[i - 1]] + 1) length = std::gcd(length, i);
+    }
+  }
+  std::vector<int> of(size_t first) const { return {lanes.begin() + first, lanes.begin() + first + length}; }
+};
 
 Exprs terms_of(const Expr& index) { return index.op() == Op::Add && index->is_index ? index->args : Exprs{index}; }
 
@@ -102,10 +119,11 @@ llvm::Value* Emitter::emit_load(const Expr& element, Value* condition) {
 }
 
 llvm::Value* Emitter::load_lanes(const Address& at, llvm::Type* type, Value* mask, const Memory& memory) {
-  const auto run_of = [&](int64_t count, Value* wanted) -> Value* {
+  const auto run_of = [&](int64_t count, Value* wanted, int64_t first = 0) -> Value* {
     auto* vector = llvm::FixedVectorType::get(type, count);
-    if (wanted == nullptr) return tagged(ir_.CreateAlignedLoad(vector, at.base, unaligned), memory.alias_tag);
-    return tagged(ir_.CreateMaskedLoad(vector, at.base, unaligned, wanted, llvm::Constant::getNullValue(vector)),
+    Value* start = ir_.CreateConstGEP1_64(type, at.base, first);
+    if (wanted == nullptr) return tagged(ir_.CreateAlignedLoad(vector, start, unaligned), memory.alias_tag);
+    return tagged(ir_.CreateMaskedLoad(vector, start, unaligned, wanted, llvm::Constant::getNullValue(vector)),
                   memory.alias_tag);
   };
   if (at.is_contiguous()) return run_of(lanes_, mask);
@@ -125,6 +143,17 @@ llvm::Value* Emitter::load_lanes(const Address& at, llvm::Type* type, Value* mas
           ir_.CreateShuffleVector(mask != nullptr ? mask : widened(ir_.getTrue()), widened(ir_.getFalse()), owners);
     }
     return ir_.CreateShuffleVector(run_of(width, wanted), picks);
+  }
+
+  if (const Runs runs(at.pattern); runs.length >= 4) {
+    std::vector<Value*> parts;
+    std::vector<int> places(lanes_);
+    for (int i = 0; i < lanes_; ++i) places[runs.lanes[i]] = i;
+    for (int first = 0; first < lanes_; first += runs.length) {
+      parts.push_back(run_of(runs.length, mask ? ir_.CreateShuffleVector(mask, runs.of(first)) : nullptr,
+                             at.pattern[runs.lanes[first]]));
+    }
+    return ir_.CreateShuffleVector(llvm::concatenateVectors(ir_, parts), places);
   }
 
   auto* vector = llvm::FixedVectorType::get(type, lanes_);
@@ -160,6 +189,16 @@ void Emitter::store_lanes(const Address& at, Value* lanes, const Memory& memory)
     tagged(ir_.CreateAlignedStore(lanes, at.base, unaligned), memory.alias_tag);
   } else if (at.is_contiguous()) {
     tagged(ir_.CreateMaskedStore(lanes, at.base, unaligned, mask_), memory.alias_tag);
+  } else if (const Runs runs(at.pattern); runs.length >= 4) {
+    for (int first = 0; first < lanes_; first += runs.length) {
+      Value* start = ir_.CreateConstGEP1_64(type, at.base, at.pattern[runs.lanes[first]]);
+      Value* run = ir_.CreateShuffleVector(lanes, runs.of(first));
+      if (mask_ == nullptr)
+        tagged(ir_.CreateAlignedStore(run, start, unaligned), memory.alias_tag);
+      else
+        tagged(ir_.CreateMaskedStore(run, start, unaligned, ir_.CreateShuffleVector(mask_, runs.of(first))),
+               memory.alias_tag);
+    }
   } else if (mask_ != nullptr || at.offsets != nullptr) {
     tagged(ir_.CreateMaskedScatter(lanes, lane_pointers(at, type), unaligned, mask_), memory.alias_tag);
   } else {

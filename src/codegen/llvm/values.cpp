@@ -81,7 +81,7 @@ llvm::Value* Emitter::compute(const Expr& e) {
   }
   if (e.op() == Op::Add && e->is_index) return compute_sum(e);
   if (Value* mask = compare_lanes(e)) return mask;
- if (Value* side = branch_to_side(e)) return side;
+  if (Value* side = branch_to_side(e)) return side;
 
   std::vector<Value*> args = mapped(e->args, [&](const Expr& arg) { return value(arg); });
   if (std::ranges::any_of(args, is_vector)) {
@@ -120,7 +120,8 @@ llvm::Value* Emitter::compare_lanes(const Expr& e) {
 
 /// A select between two sources, as in a concatenation, that is the same for all lanes evaluates only its side.
 llvm::Value* Emitter::branch_to_side(const Expr& e) {
-  if (e.op() != Op::Select || e.arg(0)->has_load || varies(e.arg(0)) || !e.arg(1)->has_load || !e.arg(2)->has_load) return nullptr;
+  if (e.op() != Op::Select || e.arg(0)->has_load || varies(e.arg(0)) || !e.arg(1)->has_load || !e.arg(2)->has_load)
+    return nullptr;
   // What both sides need comes first, or nested selects would repeat it exponentially.
   const Exprs first = subexpressions({e.arg(1)});
   const std::unordered_set<Expr> in_first(first.begin(), first.end());
