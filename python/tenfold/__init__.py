@@ -11,24 +11,34 @@ from tenfold.errors import Error, InternalError, InvalidInput, InvalidModel, Uns
 
 # Each name loads its module on first use, so a process that only runs saved models never loads LLVM.
 _HOMES = {
-    "Graph": "_compiler",
+    "CustomOp": "custom",
+    "Graph": "graph",
     "Model": "_runtime",
+    "Node": "graph",
     "Step": "types",
+    "Tensor": "values",
     "TensorSpec": "types",
+    "check": "compiler",
     "compile": "compiler",
+    "custom_op": "custom",
     "emit": "compiler",
     "interpret": "compiler",
     "load": "_runtime",
 }
 
 if TYPE_CHECKING:
-    from tenfold._compiler import Graph
+    from tenfold import ops, te
     from tenfold._runtime import Model, load
-    from tenfold.compiler import compile, emit, interpret
+    from tenfold.compiler import check, compile, emit, interpret
+    from tenfold.custom import CustomOp, custom_op
+    from tenfold.graph import Graph, Node
     from tenfold.types import Step, TensorSpec
+    from tenfold.values import Tensor
 else:
 
     def __getattr__(name):
+        if name in ("ops", "te"):
+            return import_module(f"tenfold.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'tenfold' has no attribute {name!r}")
         globals()[name] = getattr(import_module(f"tenfold.{_HOMES[name]}"), name)
@@ -37,19 +47,26 @@ else:
 
 __version__ = "0.1.0"
 __all__ = [
+    "CustomOp",
     "Error",
     "Graph",
     "InternalError",
     "InvalidInput",
     "InvalidModel",
     "Model",
+    "Node",
     "Step",
+    "Tensor",
     "TensorSpec",
     "Unsupported",
+    "check",
     "compile",
+    "custom_op",
     "emit",
     "interpret",
     "load",
+    "ops",
+    "te",
 ]
 
 

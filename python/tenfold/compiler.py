@@ -4,17 +4,20 @@ import os
 from collections.abc import Mapping, Sequence
 
 from tenfold import _compiler
-from tenfold._compiler import Graph
 from tenfold._runtime import Model
+from tenfold.errors import InvalidModel
+from tenfold.graph import Graph, checked_dims
+from tenfold.te.schedule import Schedule
 from tenfold.types import Array, Feed, Onnx, Path
 
 
 def compile(
     source: Onnx | Graph,
     *,
-    target: str = "host",
+    target: str | Sequence[str] = "host",
     threads: int | None = None,
     dims: Mapping[str, int] | None = None,
+    schedule: Schedule | None = None,
     expansions: Mapping[str, str] | None = None,
     outputs: Sequence[str] | None = None,
     dump_dir: Path | None = None,
@@ -22,17 +25,18 @@ def compile(
     """Compiles a model: a path, the bytes of an ONNX file, an `onnx.ModelProto` or a `Graph`.
 
     Args:
-        target: "host", or an LLVM CPU name such as "x86-64-v3".
+        target: "host", or an LLVM CPU name such as "x86-64-v3". With a list, loading picks the best that fits.
         threads: How much of the process's pool a call may use. It never changes the results.
         dims: Named dimensions to fix. The others may differ in every call.
+        schedule: A hand schedule for some stages of the graph.
         expansions: From an operator's name to the expansion to use for it.
-        outputs: Named values of an ONNX model to return after its own outputs.
+        outputs: Named values to return after the model's own outputs.
         dump_dir: A folder to write the program to after each pass.
     """
-    options = _options(target, expansions)
+    graph, options = _prepare(source, target, dims, schedule, expansions, outputs)
     options.threads = threads or 0
     options.dump_dir = os.fspath(dump_dir or "")
-    return _compiler.compile(Graph.from_onnx(source, dims=dims, outputs=outputs), options)
+    return _compiler.compile(graph, options)
 
 
 def emit(
@@ -41,19 +45,50 @@ def emit(
     *,
     target: str = "host",
     dims: Mapping[str, int] | None = None,
+    schedule: Schedule | None = None,
     expansions: Mapping[str, str] | None = None,
 ) -> str:
     """The model as text, in any form that `tenfold emit` knows, such as "graph", "loops", "llvm" or "asm"."""
-    return _compiler.emit(Graph.from_onnx(source, dims=dims), form, _options(target, expansions))
+    graph, options = _prepare(source, target, dims, schedule, expansions, None)
+    return _compiler.emit(graph, form, options)
 
 
 def interpret(source: Onnx | Graph, feed: Feed) -> dict[str, Array]:
     """Evaluates the model's formulas directly: slowly, but with nothing of the compiler in between."""
-    return _compiler.interpret(Graph.from_onnx(source), feed)
+    return _compiler.interpret(Graph.from_onnx(source)._raw, feed)
 
 
-def _options(target: str, expansions: Mapping[str, str] | None) -> _compiler.Options:
+def check(
+    source: Onnx | Graph,
+    feed: Feed,
+    *,
+    target: str = "host",
+    expansions: Mapping[str, str] | None = None,
+    tolerance: float | None = None,
+) -> str | None:
+    """Names the first node whose compiled result differs from the interpreter's, or gives None if none does.
+
+    Floats may differ by `tolerance` times the largest in their tensor; the default depends on their type.
+    """
+    graph, options = _prepare(source, target, None, None, expansions, None)
+    return _compiler.check(graph, feed, options, tolerance)
+
+
+def _prepare(
+    source: Onnx | Graph,
+    target: str | Sequence[str],
+    dims: Mapping[str, int] | None,
+    schedule: Schedule | None,
+    expansions: Mapping[str, str] | None,
+    outputs: Sequence[str] | None,
+) -> tuple[_compiler.Graph, _compiler.Options]:
     options = _compiler.Options()
-    options.target = target
+    options.target = target if isinstance(target, str) else ",".join(target)
     options.expansions = dict(expansions or {})
-    return options
+    if schedule is not None:
+        if not isinstance(schedule, Schedule):
+            raise InvalidModel(f"`schedule` must be a te.Schedule, not {type(schedule).__name__}")
+        # A schedule belongs to the graph as it is, so the compiler changes the two together.
+        options.schedule, options.dims, options.outputs = schedule._raw, checked_dims(dims), list(outputs or ())
+        dims = outputs = None
+    return Graph.from_onnx(source, dims=dims, outputs=outputs)._raw, options

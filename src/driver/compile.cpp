@@ -9,6 +9,7 @@
 #include "driver/compilation.h"
 #include "driver/read_graph.h"
 #include "graph/print.h"
+#include "graph/reads.h"
 #include "loops/print.h"
 #include "lower/passes.h"
 #include "optimize/optimize.h"
@@ -86,6 +87,7 @@ Compilation::Compilation(const Graph& given, const CompileOptions& options, cons
 }
 
 Compilation& Compilation::advance(std::string_view last) {
+  const TrustedScope passes_read_in_bounds;
   while (next_pass_ < passes().size()) {
     const Pass& pass = pipeline[next_pass_++];
     progress.report(pass.name);

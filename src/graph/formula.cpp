@@ -6,6 +6,7 @@
 #include "expr/scalar.h"
 #include "expr/walk.h"
 #include "graph/operator.h"
+#include "graph/reads.h"
 #include "support/lists.h"
 
 namespace tenfold {
@@ -135,7 +136,7 @@ Reduction min(const Expr& value, Exprs axes) {
 
 Tensor compute(const Shape& shape, const std::function<Expr(const Index&)>& formula, std::string name) {
   const Exprs axes = axes_over(shape);
-  return compute(Compute{.axes = axes, .values = {formula(axes)}}, std::move(name))[0];
+  return with_checked_reads(compute(Compute{.axes = axes, .values = {formula(axes)}}, std::move(name))[0].node())[0];
 }
 
 Tensor compute(const Shape& shape, const std::function<Reduction(const Index&)>& formula, std::string name) {
@@ -147,7 +148,8 @@ Tensor compute(const Shape& shape, const std::function<Reduction(const Index&)>&
 Tensors compute_tuple(const Shape& shape, const std::function<Reduction(const Index&)>& formula, std::string name) {
   const Exprs axes = axes_over(shape);
   const Reduction r = formula(axes);
-  return compute(Compute{axes, r.values, r.reducer, r.axes, r.condition, r.initial}, std::move(name));
+  const Compute written{axes, r.values, r.reducer, r.axes, r.condition, r.initial};
+  return with_checked_reads(compute(written, std::move(name))[0].node());
 }
 
 Tensors compute(Compute formula, std::string name) {
@@ -192,7 +194,8 @@ Tensor scatter(const Tensor& data, const Shape& domain, const std::function<Upda
   const Exprs axes = axes_over(domain, "u");
   const Update one = update(axes);
   const Expr previous = variable(data.dtype(), "previous");
-  return scatter(Scatter{data, axes, one.index, previous, combine(previous, one.value)}, std::move(name));
+  const Scatter written{data, axes, one.index, previous, combine(previous, one.value)};
+  return with_checked_reads(scatter(written, std::move(name)).node())[0];
 }
 
 Tensor scatter(Scatter definition, std::string name) {

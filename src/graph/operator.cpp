@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "expr/print.h"
+#include "graph/reads.h"
 #include "support/lists.h"
 
 namespace tenfold {
@@ -60,6 +61,7 @@ Tensors run_expansion(const Operator& op, const Expansion& expansion, const Tens
   operator_chain.push_back(op.name);
   const Link link;
   check_expansion_chain(operator_chain);
+  const TrustedScope unless_it_says_so(false);
   return expansion.expand(inputs, attributes, target);
 }
 

@@ -7,6 +7,7 @@
 #include "expr/print.h"
 #include "graph/formula.h"
 #include "graph/operator.h"
+#include "graph/reads.h"
 #include "onnx/converters.h"
 #include "onnx/dimensions.h"
 #include "onnx/order.h"
@@ -138,6 +139,7 @@ std::set<Text> inputs_with_defaults(const ModelProto& model) {
 
 Graph import_model(const ModelProto& model, Weights weights, const ImportOptions& options) {
   require_supported(model);
+  const TrustedScope converters_read_in_bounds;
   // Defaults that decide a shape or an attribute have to stay constants. The first conversion finds them.
   Importer all_constant(model, weights);
   Graph graph = all_constant.convert(options, {});

@@ -9,6 +9,7 @@
 
 #include "graph/formula.h"
 #include "graph/operator.h"
+#include "graph/reads.h"
 
 namespace tenfold::ops {
 
@@ -93,6 +94,7 @@ class Builtin {
   Expansion expansion(std::string name, std::string filter, int priority, auto formula) const {
     const auto expand = [formula, names = names_](const Tensors& inputs, const Attributes& attributes,
                                                   const Target* target) {
+      const TrustedScope in_bounds;
       Arguments arguments{names, inputs, attributes};
       using Values = std::tuple<const Target*, std::decay_t<Parameters>...>;
       return as_list(std::apply(formula, Values{target, arguments.template take<std::decay_t<Parameters>>()...}));

@@ -23,6 +23,7 @@ Pointwise::Pointwise(std::string name, Kinds kinds, size_t arity, std::function<
     : parameters_(parameters) {
   Expansion only;
   only.expand = [=](const Tensors& operands, const Attributes& attributes, const Target*) {
+    const TrustedScope in_bounds;
     require_length(operands.size(), arity - parameters.size(), "the list of operands");
     if (contains(operands, Tensor())) fail("input {} is missing", position(operands, Tensor()));
     require_type(operands, kinds);

@@ -2,21 +2,36 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
 #include "bindings/compiler/module.h"
 #include "driver/compile.h"
+#include "schedule/schedule.h"
 
 namespace tenfold::python {
 
 namespace nb = nanobind;
 using namespace nb::literals;
 
+namespace {
+
+/// Lets Ctrl-C stop a compile.
+void poll_signals() {
+  const nb::gil_scoped_acquire locked;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+}  // namespace
+
 void bind_driver(nb::module_& module) {
   nb::class_<CompileOptions>(module, "Options")
-      .def(nb::init())
+      .def("__init__", [](CompileOptions* self) { new (self) CompileOptions{.show_progress = true, .poll = poll_signals}; })
       .def_rw("target", &CompileOptions::target)
       .def_rw("threads", &CompileOptions::threads)
       .def_rw("expansions", &CompileOptions::expansions)
+      .def_rw("dims", &CompileOptions::dims)
+      .def_rw("schedule", &CompileOptions::schedule)
+      .def_rw("outputs", &CompileOptions::outputs)
       .def_rw("dump_dir", &CompileOptions::dump_dir);
 
   const nb::call_guard<nb::gil_scoped_release> unlocked;

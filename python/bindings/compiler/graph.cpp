@@ -1,4 +1,4 @@
-// tenfold.Graph, and making one from each kind of model that users hold.
+// Graphs and nodes, and making a graph from each kind of model that users hold. tenfold/graph.py wraps them.
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -7,10 +7,14 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/compiler/module.h"
+#include "codegen/llvm/backend.h"
 #include "driver/read_graph.h"
+#include "graph/contents.h"
+#include "graph/cost.h"
 #include "graph/dot.h"
 #include "graph/json.h"
 #include "graph/print.h"
+#include "graph/retype.h"
 #include "support/fail.h"
 #include "support/lists.h"
 
@@ -45,32 +49,76 @@ Graph to_graph(nb::handle source, const std::optional<Dims>& dims,
   return read_graph(path, options);
 }
 
+/// The inputs whose elements a node reads, or those of which its result is an updated copy.
+Tensors touched_inputs(const Node& node, bool updated) {
+  const std::vector<const Node*> parts = node.as<Call>() ? parts_of(node) : std::vector{&node};
+  return filtered(node.inputs, [&](const Tensor& input) {
+    const auto touches = [&](const Node* part) {
+      if (updated) return part->as<Scatter>() ? part->as<Scatter>()->data == input
+                                              : part != &node && contains(touched_inputs(*part, true), input);
+      return contains(part == &node ? node.inputs : touched_inputs(*part, false), input);
+    };
+    const bool is_result = node.as<Call>() && contains(node.as<Call>()->definition, input);
+    return input.defined() && !input.node().as<Measure>() &&
+           ((is_result && !updated) || std::ranges::any_of(parts, touches));
+  });
+}
+
+/// Keeps its node alive.
+struct NodeRef {
+  std::shared_ptr<const Node> node;
+};
+
+NodeRef ref_to(const Node* node) { return {node->shared_from_this()}; }
+
+void bind_node(nb::module_& module) {
+  using Self = const NodeRef&;
+  nb::class_<NodeRef>(module, "Node")
+      .def_static("of", [](const Tensor& tensor) { return ref_to(&tensor.node()); })
+      .def("op", [](Self self) { return op_name(*self.node); })
+      .def("attributes", [](Self self) { return self.node->as<Call>() ? self.node->as<Call>()->attributes : Attributes(); })
+      .def("inputs", [](Self self) { return self.node->inputs; })
+      .def("touched_inputs", [](Self self, bool updated) { return touched_inputs(*self.node, updated); })
+      .def("outputs", [](Self self) { return self.node->outputs(); })
+      .def("fusion_class", [](Self self) { return name_of(fusion_class(*self.node)); })
+      .def("flops", [](Self self) { return flops(*self.node); })
+      .def("bytes_moved", [](Self self) { return bytes_moved(*self.node); })
+      .def("source", [](Self self) { return self.node->source; });
+}
+
+Graph expand_for(const Graph& graph, const std::string& target, const std::map<std::string, std::string>& chosen,
+                 const NodeRef* only) {
+  const Node* node = only != nullptr ? only->node.get() : nullptr;
+  if (node != nullptr && !contains(graph.nodes(), node)) fail("cannot expand a node that is not in the graph");
+  if (node != nullptr && !node->as<Call>()) fail("cannot expand '{}': it is not a library node", node->results[0].name);
+  return expand(graph, native::resolve_target(target), {chosen, node});
+}
+
+Graph retype(const Graph& graph, DType dtype, const std::optional<std::vector<NodeRef>>& nodes) {
+  if (!nodes) return astype(graph, dtype);
+  return astype(graph, dtype, mapped(*nodes, [](const NodeRef& ref) { return ref.node.get(); }));
+}
+
 }  // namespace
 
 void bind_graph(nb::module_& module) {
-  nb::class_<Graph>(module, "Graph", "A model before compilation. It is immutable.")
-      .def_static("from_onnx", to_graph, "source"_a.none(), nb::kw_only(), "dims"_a = nb::none(),
-                  "outputs"_a = nb::none(),
-                  nb::sig("def from_onnx(source: tenfold.types.Onnx | Graph, *, "
-                          "dims: collections.abc.Mapping[str, int] | None = None, "
-                          "outputs: collections.abc.Sequence[str] | None = None) -> Graph"),
-                  "Reads a model. `dims` fixes named dimensions, and `outputs` names more values to return.")
-      .def_static("from_json", graph_from_json, "text"_a, "The inverse of `to_json`.")
-      .def_prop_ro(
-          "symbols", [](const Graph& self) { return mapped(self.symbols(), [](const Expr& e) { return e->text; }); },
-          "The names of the dimensions that are not fixed.")
-      .def(
-          "substitute",
-          [](const Graph& self, const nb::kwargs& dims) {
-            Dims sizes;
-            if (!nb::try_cast(dims, sizes)) fail("a dimension's size must be an int: got {}", nb::repr(dims).c_str());
-            return self.substitute(sizes);
-          },
-          nb::sig("def substitute(self, **dims: int) -> Graph"), "A graph with these dimensions fixed.")
-      .def(
-          "to_json", [](const Graph& self) { return to_json(self); }, "The graph as JSON, weights included.")
-      .def(
-          "to_dot", [](const Graph& self) { return to_dot(self); }, "The graph in Graphviz's DOT language.")
+  bind_node(module);
+  nb::class_<Graph>(module, "Graph")
+      .def(nb::init<Tensors, Tensors, std::vector<std::string>>())
+      .def_static("read", to_graph, "source"_a.none(), "dims"_a.none(), "outputs"_a.none())
+      .def_static("from_json", graph_from_json)
+      .def_ro("inputs", &Graph::inputs)
+      .def_ro("outputs", &Graph::outputs)
+      .def_ro("output_names", &Graph::output_names)
+      .def("nodes", [](const Graph& self) { return mapped(self.nodes(), ref_to); })
+      .def("symbols", &Graph::symbols)
+      .def("substitute", &Graph::substitute)
+      .def("expand", expand_for, "target"_a, "chosen"_a, "only"_a.none())
+      .def("astype", retype, "dtype"_a, "nodes"_a.none())
+      .def("flops", [](const Graph& self) { return flops(self); })
+      .def("bytes_moved", [](const Graph& self) { return bytes_moved(self); })
+      .def("to_json", [](const Graph& self) { return to_json(self); })
+      .def("to_dot", [](const Graph& self) { return to_dot(self); })
       .def("__str__", [](const Graph& self) { return to_string(self); });
 }
 

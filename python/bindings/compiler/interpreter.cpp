@@ -1,6 +1,10 @@
 // The interpreter, on NumPy arrays.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
 #include "bindings/arrays.h"
 #include "bindings/compiler/module.h"
+#include "driver/check.h"
 #include "graph/interpret.h"
 #include "runtime/inputs.h"
 
@@ -21,13 +25,25 @@ nb::object numpy_copy(const HostArray& array) {
   return numpy_array(static_cast<tenfold_dtype>(array.dtype), array.shape, data, nb::none()).attr("copy")();
 }
 
-nb::dict interpret_arrays(const Graph& graph, nb::handle given) {
+Feed feed_from(nb::handle given) {
   Arguments arguments;
   arguments.add_all(given);
-  const std::vector<HostArray> arrays = [&] {
+  Feed feed;
+  for (const tenfold_input& input : arguments.inputs()) feed.emplace(input.name, dense_copy(input));
+  return feed;
+}
+
+std::optional<std::string> first_difference(const Graph& graph, nb::handle given, const CompileOptions& options,
+                                            std::optional<double> tolerance) {
+  const Feed feed = feed_from(given);
+  const nb::gil_scoped_release unlocked;
+  const std::optional<Difference> difference = check(graph, feed, options, tolerance);
+  return difference ? std::optional(difference->description) : std::nullopt;
+}
+
+nb::dict interpret_arrays(const Graph& graph, nb::handle given) {
+  const std::vector<HostArray> arrays = [&, feed = feed_from(given)] {
     const nb::gil_scoped_release unlocked;
-    Feed feed;
-    for (const tenfold_input& input : arguments.inputs()) feed.emplace(input.name, dense_copy(input));
     return interpret(graph, feed);
   }();
 
@@ -39,6 +55,7 @@ nb::dict interpret_arrays(const Graph& graph, nb::handle given) {
 }  // namespace
 
 void bind_interpreter(nb::module_& module) {
+  module.def("check", first_difference, "graph"_a, "feed"_a.none(), "options"_a, "tolerance"_a.none());
   module.def("interpret", interpret_arrays, "graph"_a, "feed"_a.none(),
              nb::sig("def interpret(graph: Graph, feed: tenfold.types.Feed) -> dict[str, tenfold.types.Array]"));
 }

@@ -7,9 +7,14 @@ namespace tenfold::python {
 NB_MODULE(_compiler, module) {
   nb::module_::import_("tenfold._runtime");  // For Model and the errors.
   import_numpy();
+  // The registry keeps users' operators, and all that they refer to, until the process ends.
+  nb::set_leak_warnings(false);
+  bind_formulas(module);
+  bind_operators(module);
   bind_graph(module);
-  bind_interpreter(module);
+  bind_schedule(module);
   bind_driver(module);
+  bind_interpreter(module);
 }
 
 }  // namespace tenfold::python

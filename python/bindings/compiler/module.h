@@ -5,6 +5,9 @@
 
 namespace tenfold::python {
 
+void bind_formulas(nanobind::module_& module);
+void bind_operators(nanobind::module_& module);
+void bind_schedule(nanobind::module_& module);
 void bind_graph(nanobind::module_& module);
 void bind_interpreter(nanobind::module_& module);
 void bind_driver(nanobind::module_& module);

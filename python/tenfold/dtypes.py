@@ -1,0 +1,54 @@
+"""Element types: NumPy's names for them, the compiler's, and which one mixed operands meet in."""
+
+from functools import reduce
+from typing import Any, TypeAlias
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import DTypeLike
+
+from tenfold import _compiler
+from tenfold.errors import InvalidModel, Unsupported
+
+DType: TypeAlias = np.dtype[Any]
+
+BOOL, INT64, FLOAT32, FLOAT64 = (np.dtype(name) for name in ("bool", "int64", "float32", "float64"))
+BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+
+
+def as_dtype(dtype: DTypeLike) -> DType:
+    try:
+        known = np.dtype(dtype)
+    except TypeError:
+        raise InvalidModel(f"{dtype!r} is not a type: use a name such as 'float32'") from None
+    if known.name not in _compiler.DType.__members__:
+        raise Unsupported(f"the type {known} is not supported")
+    return known.newbyteorder("=")
+
+
+def to_native(dtype: DTypeLike) -> _compiler.DType:
+    return _compiler.DType[as_dtype(dtype).name]
+
+
+def from_native(dtype: _compiler.DType) -> DType:
+    return np.dtype(dtype.name)
+
+
+def is_float(dtype: DType) -> bool:
+    return dtype.name in ("float16", "bfloat16", "float32", "float64")
+
+
+def is_integer(dtype: DType) -> bool:
+    return dtype.kind in "iu"
+
+
+def holds(dtype: DType, value: int) -> bool:
+    """Whether an integer needs no wrapping to take this type."""
+    return not is_integer(dtype) or np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
+
+
+def promote(dtypes: list[DType]) -> DType:
+    """NumPy's common type. Beside any type but bool, bfloat16 counts as float32."""
+    if set(dtypes) - {BOOL} == {BFLOAT16}:
+        return BFLOAT16
+    return reduce(np.promote_types, (FLOAT32 if dtype == BFLOAT16 else dtype for dtype in dtypes))
