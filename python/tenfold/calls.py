@@ -104,7 +104,9 @@ def apply(name: str, operands: Sequence[Any], dtypes: Sequence[DType], **attribu
     if not are_scalars(operands):
         return call(name, *map(as_tensor, operands, dtypes), **attributes)
     values = [as_expr(value, dtype)._raw for value, dtype in zip(operands, dtypes, strict=True)]
-    return Expr(_compiler.call_on_values(name, values, to_attributes(attributes)), all(map(is_weak, operands)))
+    return Expr(
+        _compiler.call_on_values(name, values, to_attributes(attributes)), all(map(is_weak, operands))
+    )
 
 
 def operand_dtype(operands: Sequence[Any], among: Sequence[Any] = ()) -> DType:

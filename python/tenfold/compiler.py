@@ -89,6 +89,10 @@ def _prepare(
         if not isinstance(schedule, Schedule):
             raise InvalidModel(f"`schedule` must be a te.Schedule, not {type(schedule).__name__}")
         # A schedule belongs to the graph as it is, so the compiler changes the two together.
-        options.schedule, options.dims, options.outputs = schedule._raw, checked_dims(dims), list(outputs or ())
+        options.schedule, options.dims, options.outputs = (
+            schedule._raw,
+            checked_dims(dims),
+            list(outputs or ()),
+        )
         dims = outputs = None
     return Graph.from_onnx(source, dims=dims, outputs=outputs)._raw, options

@@ -27,7 +27,9 @@ class CustomOp:
 
     def __init__(self, name: str, definition: Callable[..., Any]) -> None:
         if _compiler.has_operator(name) and name not in _defined:
-            raise InvalidModel(f"the library already has an operator '{name}': choose another name, or a domain")
+            raise InvalidModel(
+                f"the library already has an operator '{name}': choose another name, or a domain"
+            )
         functools.update_wrapper(self, definition)
         self.name = name
         self._signature = inspect.signature(definition)
@@ -99,7 +101,9 @@ class CustomOp:
         return bound
 
     def _adapt(self, function: Callable[..., Any]) -> _Expand:
-        def expand(inputs: list[_compiler.Tensor], attributes: _compiler.Attributes) -> list[_compiler.Tensor]:
+        def expand(
+            inputs: list[_compiler.Tensor], attributes: _compiler.Attributes
+        ) -> list[_compiler.Tensor]:
             with self._explaining():
                 tensors = [Tensor(raw) if raw.defined() else None for raw in inputs]
                 bound = self._bind(tensors, from_attributes(attributes))
@@ -133,4 +137,6 @@ def custom_op(name: Any = None, *, domain: str = "") -> Any:
     """
     if callable(name):
         return custom_op()(name)
-    return lambda function: CustomOp((f"{domain}::" if domain else "") + (name or function.__name__), function)
+    return lambda function: CustomOp(
+        (f"{domain}::" if domain else "") + (name or function.__name__), function
+    )

@@ -188,7 +188,9 @@ class Graph:
 
     def _repr_svg_(self) -> str | None:
         """The picture that a notebook shows. Without Graphviz it shows the listing."""
-        return which("dot") and subprocess.check_output(["dot", "-Tsvg"], input=self.to_dot(), encoding="utf-8")
+        return which("dot") and subprocess.check_output(
+            ["dot", "-Tsvg"], input=self.to_dot(), encoding="utf-8"
+        )
 
 
 def checked_dims(dims: Mapping[str, int] | None) -> dict[str, int]:

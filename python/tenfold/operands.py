@@ -8,7 +8,19 @@ from typing import Any
 import numpy as np
 
 from tenfold import _compiler
-from tenfold.dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType, as_dtype, holds, is_float, is_integer, promote, to_native
+from tenfold.dtypes import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    DType,
+    as_dtype,
+    holds,
+    is_float,
+    is_integer,
+    promote,
+    to_native,
+)
 from tenfold.errors import InvalidModel
 from tenfold.values import Expr, Shape, Tensor
 
@@ -133,13 +145,17 @@ def as_index(value: Any, what: str = "an index") -> _compiler.Expr:
 def element_index(key: Any, shape: Sequence[Any]) -> list[_compiler.Expr]:
     """The index of one element. A negative Python integer counts from the end."""
     parts = key if isinstance(key, tuple) else (key,)
-    from_end = {d for d, part in enumerate(parts[: len(shape)]) if isinstance(part, int | np.integer) and part < 0}
+    from_end = {
+        d for d, part in enumerate(parts[: len(shape)]) if isinstance(part, int | np.integer) and part < 0
+    }
     return [as_index(shape[d] + part if d in from_end else part) for d, part in enumerate(parts)]
 
 
 def as_list(values: Any) -> list[Any]:
     """The items of a sequence, or else the one value."""
-    is_many = isinstance(values, Iterable) and not isinstance(values, str | Tensor) and getattr(values, "ndim", 1)
+    is_many = (
+        isinstance(values, Iterable) and not isinstance(values, str | Tensor) and getattr(values, "ndim", 1)
+    )
     return list(values) if is_many else [values]
 
 

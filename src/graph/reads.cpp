@@ -116,6 +116,15 @@ class Judge {
     return !e->has_load && std::ranges::all_of(find_all({e}, Op::Var), is_dimension);
   }
 
+  /// The axes that `roots` use, or that the extents of those do.
+  Exprs axes_behind(const Exprs& roots) const {
+    Exprs used = find_all(roots, Op::Var);
+    for (auto a = site_.axes.rbegin(); a != site_.axes.rend(); ++a) {
+      if (contains(used, *a)) used = joined(std::move(used), find_all({a->extent()}, Op::Var));
+    }
+    return filtered(site_.axes, [&](const Expr& a) { return contains(used, a); });
+  }
+
   /// Whether one end of an access needs no check where it happens.
   bool settle(const Access& access, bool upper) const {
     const auto within = [&](const Expr& place) { return upper ? place < access.size : place >= 0; };
@@ -127,7 +136,7 @@ class Judge {
     if (range && follows(within(extreme), facts)) return true;
 
     const Expr happens = access.reach.condition & ragged_runs_;
-    const Exprs axes = filtered(site_.axes, [&](const Expr& a) { return uses(access.place, a) || uses(happens, a); });
+    const Exprs axes = axes_behind({access.place, happens});
     bool is_attained = false;
     for (size_t corner = 0; axes.size() <= most_corner_axes && corner >> axes.size() == 0; ++corner) {
       Rewriter at(Substitution{});

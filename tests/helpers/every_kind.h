@@ -6,6 +6,7 @@
 #include "graph/formula.h"
 #include "graph/interpret.h"
 #include "graph/operator.h"
+#include "graph/reads.h"
 #include "helpers/arrays.h"
 
 namespace tenfold {
@@ -71,6 +72,7 @@ inline Tensors greatest(const Tensor& x) {
 }
 
 inline Graph every_kind() {
+  const TrustedScope as_written;
   const Expr n = dim("n"), rows = dim("rows");
   const Tensor x = placeholder({n}, DType::Float32, "x"), starts = placeholder({rows}, DType::Int64, "starts");
   const Tensor count = placeholder({}, DType::Int64, "count", tensor_of(DType::Int64, {}, {2}));

@@ -25,7 +25,8 @@ void poll_signals() {
 
 void bind_driver(nb::module_& module) {
   nb::class_<CompileOptions>(module, "Options")
-      .def("__init__", [](CompileOptions* self) { new (self) CompileOptions{.show_progress = true, .poll = poll_signals}; })
+      .def("__init__",
+           [](CompileOptions* self) { new (self) CompileOptions{.show_progress = true, .poll = poll_signals}; })
       .def_rw("target", &CompileOptions::target)
       .def_rw("threads", &CompileOptions::threads)
       .def_rw("expansions", &CompileOptions::expansions)

@@ -41,7 +41,8 @@ void bind_expressions(nb::module_& module) {
       .def("value", constant_value, nb::sig("def value(self) -> int | float | None"))
       .def("varies", varies)
       .def("loads", [](const Expr& self) { return self->has_load; })
-      .def("extent", [](const Expr& self) { return self.extent().defined() ? std::optional(self.extent()) : std::nullopt; })
+      .def("extent",
+           [](const Expr& self) { return self.extent().defined() ? std::optional(self.extent()) : std::nullopt; })
       .def("same_as", [](const Expr& self, const Expr& other) { return self == other; })
       .def("__str__", [](const Expr& self) { return to_string(self); });
 
@@ -115,10 +116,12 @@ void bind_loop_builder(nb::module_& module) {
   nb::class_<Buffer>(module, "Buffer");
   nb::class_<LoopBuilder>(module, "LoopBuilder")
       .def(nb::init<std::string>())
-      .def("output", [](LoopBuilder& self, const Shape& shape, DType dtype) { return Buffer{self.output(shape, dtype)}; })
+      .def("output",
+           [](LoopBuilder& self, const Shape& shape, DType dtype) { return Buffer{self.output(shape, dtype)}; })
       .def("buffer", [](LoopBuilder& self, const Shape& shape, DType dtype,
                         const std::string& name) { return Buffer{self.buffer(shape, dtype, name)}; })
-      .def("read", [](LoopBuilder& self, const Buffer& from, const Index& index) { return self.read(from.array, index); })
+      .def("read",
+           [](LoopBuilder& self, const Buffer& from, const Index& index) { return self.read(from.array, index); })
       .def("write", [](LoopBuilder& self, const Buffer& to, const Index& index,
                        const Expr& value) { self.write(to.array, index, value); })
       .def("check", &LoopBuilder::check)

@@ -54,8 +54,9 @@ Tensors touched_inputs(const Node& node, bool updated) {
   const std::vector<const Node*> parts = node.as<Call>() ? parts_of(node) : std::vector{&node};
   return filtered(node.inputs, [&](const Tensor& input) {
     const auto touches = [&](const Node* part) {
-      if (updated) return part->as<Scatter>() ? part->as<Scatter>()->data == input
-                                              : part != &node && contains(touched_inputs(*part, true), input);
+      if (updated)
+        return part->as<Scatter>() ? part->as<Scatter>()->data == input
+                                   : part != &node && contains(touched_inputs(*part, true), input);
       return contains(part == &node ? node.inputs : touched_inputs(*part, false), input);
     };
     const bool is_result = node.as<Call>() && contains(node.as<Call>()->definition, input);
@@ -76,7 +77,8 @@ void bind_node(nb::module_& module) {
   nb::class_<NodeRef>(module, "Node")
       .def_static("of", [](const Tensor& tensor) { return ref_to(&tensor.node()); })
       .def("op", [](Self self) { return op_name(*self.node); })
-      .def("attributes", [](Self self) { return self.node->as<Call>() ? self.node->as<Call>()->attributes : Attributes(); })
+      .def("attributes",
+           [](Self self) { return self.node->as<Call>() ? self.node->as<Call>()->attributes : Attributes(); })
       .def("inputs", [](Self self) { return self.node->inputs; })
       .def("touched_inputs", [](Self self, bool updated) { return touched_inputs(*self.node, updated); })
       .def("outputs", [](Self self) { return self.node->outputs(); })

@@ -36,7 +36,9 @@ def ones(shape: Shape, dtype: DTypeLike = "float32") -> Tensor:
     return full(shape, 1, dtype)
 
 
-def arange(start: Scalar, stop: Scalar | None = None, step: Scalar = 1, dtype: DTypeLike | None = None) -> Tensor:
+def arange(
+    start: Scalar, stop: Scalar | None = None, step: Scalar = 1, dtype: DTypeLike | None = None
+) -> Tensor:
     """The values of `dtype` from `start` up to, but without, `stop`, in steps of `step`. One argument is the stop."""
     bounds = [as_operand(value) for value in ((0, start, step) if stop is None else (start, stop, step))]
     kind = settled_dtype(bounds) if dtype is None else as_dtype(dtype)

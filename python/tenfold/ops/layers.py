@@ -20,7 +20,13 @@ def log_softmax(x: Operand, axis: int = -1) -> Tensor:
 
 
 def batch_norm(
-    x: Operand, scale: Operand, bias: Operand, mean: Operand, variance: Operand, epsilon: Operand = 1e-5, axis: int = 1
+    x: Operand,
+    scale: Operand,
+    bias: Operand,
+    mean: Operand,
+    variance: Operand,
+    epsilon: Operand = 1e-5,
+    axis: int = 1,
 ) -> Tensor:
     """(`x` - `mean`) / sqrt(`variance` + `epsilon`) * `scale` + `bias`.
 
@@ -33,7 +39,11 @@ def batch_norm(
 
 
 def layer_norm(
-    x: Operand, scale: Operand | None = None, bias: Operand | None = None, epsilon: float = 1e-5, axis: int = -1
+    x: Operand,
+    scale: Operand | None = None,
+    bias: Operand | None = None,
+    epsilon: float = 1e-5,
+    axis: int = -1,
 ) -> Tensor:
     """(`x` - mean) / sqrt(variance + `epsilon`) * `scale` + `bias`, with the statistics of `axis` and all later axes.
 
@@ -58,9 +68,13 @@ def group_norm(x: Operand, groups: Size, scale: Operand, bias: Operand, epsilon:
     return call("group_norm", x, scale, bias, groups=Expr(as_index(groups, "groups")), epsilon=float(epsilon))
 
 
-def local_response_norm(x: Operand, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0) -> Tensor:
+def local_response_norm(
+    x: Operand, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0
+) -> Tensor:
     """`x` / (`bias` + `alpha` * mean square) ^ `beta`, with the mean over the `size` nearest channels, axis 1."""
-    return call("local_response_norm", x, size=as_int(size), alpha=float(alpha), beta=float(beta), bias=float(bias))
+    return call(
+        "local_response_norm", x, size=as_int(size), alpha=float(alpha), beta=float(beta), bias=float(bias)
+    )
 
 
 def quantize(x: Operand, scale: Operand, zero_point: Operand) -> Tensor:

@@ -58,7 +58,11 @@ def logsumexp(x: Operand, axis: Axes = None, keepdims: bool = False, exclude: bo
 
 
 def argmax(
-    x: Operand, axis: Axes = None, keepdims: bool = False, exclude: bool = False, select_last_index: bool = False
+    x: Operand,
+    axis: Axes = None,
+    keepdims: bool = False,
+    exclude: bool = False,
+    select_last_index: bool = False,
 ) -> Tensor:
     """The int64 place of the greatest element of `x`. Several axes give the row-major place among them.
 
@@ -68,7 +72,11 @@ def argmax(
 
 
 def argmin(
-    x: Operand, axis: Axes = None, keepdims: bool = False, exclude: bool = False, select_last_index: bool = False
+    x: Operand,
+    axis: Axes = None,
+    keepdims: bool = False,
+    exclude: bool = False,
+    select_last_index: bool = False,
 ) -> Tensor:
     """Like argmax, with the same `select_last_index`, for the least element of `x`."""
     return _reduce("argmin", x, axis, keepdims, exclude, select_last_index=bool(select_last_index))

@@ -84,7 +84,9 @@ def slice(x: Operand, starts: Shape, stops: Shape, axes: Axes = None, steps: Axe
     """
     count = len(as_list(starts))
     named = as_ints(range(count) if axes is None else axes)
-    return call("slice", x, starts=Sizes(starts), stops=Sizes(stops), axes=named, steps=as_ints(steps) or [1] * count)
+    return call(
+        "slice", x, starts=Sizes(starts), stops=Sizes(stops), axes=named, steps=as_ints(steps) or [1] * count
+    )
 
 
 def pick(x: Operand, index: Size, axis: int = 0) -> Tensor:
@@ -96,7 +98,9 @@ def flip(x: Operand, axis: Axes = None) -> Tensor:
     """`x` reversed along `axis`: one, several, or by default all."""
     tensor = as_tensor(x)
     axes = as_ints(range(tensor.ndim) if axis is None else axis)
-    return slice(tensor, [BEYOND_ANY_AXIS] * len(axes), [-BEYOND_ANY_AXIS] * len(axes), axes, [-1] * len(axes))
+    return slice(
+        tensor, [BEYOND_ANY_AXIS] * len(axes), [-BEYOND_ANY_AXIS] * len(axes), axes, [-1] * len(axes)
+    )
 
 
 def pad(

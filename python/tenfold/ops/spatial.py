@@ -29,7 +29,9 @@ def _pool(
 ) -> Tensor:
     image = as_tensor(x)
     window = _window(image, strides, pads, dilations)
-    return call(name, image, size=Sizes(_each(size, image.ndim - 2)), **window, **{k: bool(flags[k]) for k in flags})
+    return call(
+        name, image, size=Sizes(_each(size, image.ndim - 2)), **window, **{k: bool(flags[k]) for k in flags}
+    )
 
 
 def conv(
@@ -46,7 +48,9 @@ def conv(
     Channels and outputs are divided into `groups`, and an output reads only the channels of its own.
     """
     image = as_tensor(x)
-    return call("conv", image, weight, bias, **_window(image, strides, pads, dilations), groups=as_int(groups))
+    return call(
+        "conv", image, weight, bias, **_window(image, strides, pads, dilations), groups=as_int(groups)
+    )
 
 
 def conv_transpose(

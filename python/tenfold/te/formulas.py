@@ -36,7 +36,9 @@ def _named_dim(name: str, estimate: int) -> Expr:
     return Expr(_compiler.dim(name, estimate), weak=True)
 
 
-def placeholder(shape: Size | str | Sequence[Size | str], dtype: DTypeLike = "float32", name: str = "input") -> Tensor:
+def placeholder(
+    shape: Size | str | Sequence[Size | str], dtype: DTypeLike = "float32", name: str = "input"
+) -> Tensor:
     """An input of a graph. A str in `shape` stands for the dimension of that name."""
     sizes = as_sizes([dim(size) if isinstance(size, str) else size for size in as_list(shape)])
     with located():
@@ -102,7 +104,9 @@ def highest(dtype: DTypeLike) -> Expr:
 
 def select(condition: Scalar, a: Scalar, b: Scalar) -> Expr:
     """`a` if `condition` holds, and otherwise `b`. Only the chosen side's reads need be in bounds."""
-    return ops.where(as_condition(condition, "a condition"), *(as_expr(v) if isinstance(v, Tensor) else v for v in (a, b)))
+    return ops.where(
+        as_condition(condition, "a condition"), *(as_expr(v) if isinstance(v, Tensor) else v for v in (a, b))
+    )
 
 
 def fma(a: Scalar, b: Scalar, c: Scalar) -> Expr:

@@ -30,7 +30,9 @@ from tenfold.values import Expr, Scalar, Shape, Size, Tensor, size_from
 class Buffer:
     """Memory that a loop program reads and writes. It starts as zeros."""
 
-    def __init__(self, builder: _compiler.LoopBuilder, raw: _compiler.Buffer, shape: Shape, dtype: DTypeLike) -> None:
+    def __init__(
+        self, builder: _compiler.LoopBuilder, raw: _compiler.Buffer, shape: Shape, dtype: DTypeLike
+    ) -> None:
         self._builder = builder
         self._raw = raw
         self.shape: tuple[Size, ...] = tuple(map(size_from, as_sizes(shape)))
@@ -78,7 +80,9 @@ class Builder:
         if step == 0:
             raise InvalidModel("the step of a loop cannot be 0")
         count = ((end - first if step > 0 else first - end) + (abs(step) - 1)) // abs(step)
-        return self._block(lambda: first + Expr(self._raw.begin_range(count._raw, parallel), weak=True) * step)
+        return self._block(
+            lambda: first + Expr(self._raw.begin_range(count._raw, parallel), weak=True) * step
+        )
 
     def if_(self, condition: Scalar) -> AbstractContextManager[None]:
         """A `with` block that runs only if `condition` holds."""

@@ -15,7 +15,9 @@ _Raws = list[_compiler.Expr]
 class Reduction(Operators):
     """What a reducer gives. It must be the whole formula of a `te.compute`."""
 
-    def __init__(self, parts: tuple[_Raws, _compiler.Reducer | None, _Raws, _compiler.Expr, _Raws], is_tuple: bool):
+    def __init__(
+        self, parts: tuple[_Raws, _compiler.Reducer | None, _Raws, _compiler.Expr, _Raws], is_tuple: bool
+    ):
         self._parts = parts
         self._is_tuple = is_tuple
 
@@ -52,7 +54,9 @@ class Reducer:
         values = [as_operand(part) for part in as_list(value)]
         starts = [] if init is None else [as_operand(part) for part in as_list(init)]
         if init is not None and len(starts) != len(values):
-            raise InvalidModel(f"`init` has {len(starts)} components, but the reduced value has {len(values)}")
+            raise InvalidModel(
+                f"`init` has {len(starts)} components, but the reduced value has {len(values)}"
+            )
         dtypes = [self._dtype([part, *starts[c : c + 1]]) for c, part in enumerate(values)]
 
         def combine(left: _Raws, right: _Raws) -> _Raws:
@@ -61,7 +65,9 @@ class Reducer:
 
         native = _compiler.Reducer.of(combine, _in_types(self._identity(*dtypes), dtypes, "identity"))
         axes = [as_expr(one)._raw for one in as_list(axis)]
-        typed, initial = ([as_expr(v, t)._raw for v, t in zip(side, dtypes, strict=False)] for side in (values, starts))
+        typed, initial = (
+            [as_expr(v, t)._raw for v, t in zip(side, dtypes, strict=False)] for side in (values, starts)
+        )
         return Reduction((typed, native, axes, as_condition(where, "`where`")._raw, initial), is_tuple)
 
     def _dtype(self, operands: list[Any]) -> DType:
@@ -77,7 +83,9 @@ class _Arithmetic(Reducer):
 def _in_types(given: Any, dtypes: list[DType], function: str) -> _Raws:
     parts = [as_operand(part) for part in as_list(given)]
     if len(parts) != len(dtypes):
-        raise InvalidModel(f"the reducer's {function} gives {len(parts)} values, but {len(dtypes)} are reduced")
+        raise InvalidModel(
+            f"the reducer's {function} gives {len(parts)} values, but {len(dtypes)} are reduced"
+        )
     for part, dtype in zip(parts, dtypes, strict=True):
         if not is_weak(part) and part.dtype != dtype:
             raise InvalidModel(f"the reducer's {function} gives {part.dtype} where {dtype} is reduced")

@@ -91,7 +91,9 @@ class Loops:
         return self
 
     def bind(self, axis: Expr, thread: str) -> Self:
-        raise Unsupported(f"cannot bind '{axis}' to {thread!r}: there is no GPU target; use parallel or vectorize")
+        raise Unsupported(
+            f"cannot bind '{axis}' to {thread!r}: there is no GPU target; use parallel or vectorize"
+        )
 
 
 class Stage(Loops):
@@ -133,7 +135,9 @@ class Stage(Loops):
         self._schedule._raw.epilogue(self._tensor, _tensor(host))
         return self
 
-    def layout(self, order: Sequence[int], *, panels: Mapping[int, int] | None = None, padding: int = 0) -> Self:
+    def layout(
+        self, order: Sequence[int], *, panels: Mapping[int, int] | None = None, padding: int = 0
+    ) -> Self:
         """Stores its axes in this `order`, outermost first. Formulas still index it as before.
 
         Args:
@@ -142,11 +146,15 @@ class Stage(Loops):
             padding: Unused elements after each row, so that rows don't alias in cache.
         """
         rank = len(self._tensor.shape())
-        widths = dict(zip(normalize_axes(list(panels or {}), rank), as_ints((panels or {}).values()), strict=True))
+        widths = dict(
+            zip(normalize_axes(list(panels or {}), rank), as_ints((panels or {}).values()), strict=True)
+        )
         places = [(axis, widths.get(axis, 1), 0, 0) for axis in normalize_axes(order, rank)]
         if places:
             places[-1] = (*places[-1][:3], as_int(padding))
-        self._schedule._raw.layout(self._tensor, places + [(axis, 1, width, 0) for axis, width in widths.items()])
+        self._schedule._raw.layout(
+            self._tensor, places + [(axis, 1, width, 0) for axis, width in widths.items()]
+        )
         return self
 
     def specialize(self, condition: Expr) -> Loops:
@@ -197,7 +205,9 @@ class Schedule:
 
     def cache_read(self, tensor: Stage | Tensor, readers: Stage | Tensor | Sequence[Stage | Tensor]) -> Stage:
         """A new stage that copies `tensor`, and which `readers` read in its place."""
-        return Stage(self, self._raw.cache_read(_tensor(tensor), [_tensor(reader) for reader in as_list(readers)]))
+        return Stage(
+            self, self._raw.cache_read(_tensor(tensor), [_tensor(reader) for reader in as_list(readers)])
+        )
 
     def cache_write(self, stage: Stage | Tensor | Sequence[Tensor]) -> Stage:
         """A new stage that does the work of `stage`, which then only copies it."""
