@@ -65,8 +65,8 @@ def to_attributes(given: Mapping[str, Any]) -> _compiler.Attributes:
             attributes.set(name, as_int(value) if type(value) is int else value)
         else:
             raise InvalidModel(
-                f"the attribute '{name}' must be a number, text, a type, a size or a list of numbers or sizes, "
-                f"not {value!r}"
+                f"the attribute '{name}' must be a number, text, a type, a size, "
+                f"or a list of numbers or sizes, not {value!r}"
             )
     return attributes
 
@@ -114,15 +114,21 @@ def operand_dtype(operands: Sequence[Any], among: Sequence[Any] = ()) -> DType:
     return common_dtype(operands) if are_scalars([*operands, *among]) else settled_dtype(operands)
 
 
-def pointwise(name: str, *operands: Any, **parameters: float) -> Any:
+def _in_one_type(
+    name: str, operands: Sequence[Any], at_least: Sequence[float], parameters: Mapping[str, float]
+) -> Any:
+    values = [as_operand(value) for value in operands]
+    reals = {key: float(value) for key, value in parameters.items()}
+    return apply(name, values, [operand_dtype([*values, *at_least])] * len(values), **reals)
+
+
+def pointwise(name: str, *operands: Value | Constant, **parameters: float) -> Value:
     """An elementwise operator whose operands meet in one type."""
-    values = [as_operand(value) for value in operands]
-    reals = {key: float(value) for key, value in parameters.items()}
-    return apply(name, values, [operand_dtype(values)] * len(values), **reals)
+    result: Value = _in_one_type(name, operands, [], parameters)
+    return result
 
 
-def floating(name: str, *operands: Any, **parameters: float) -> Any:
+def floating(name: str, *operands: Value | Constant, **parameters: float) -> Value:
     """The same for an operator on floats. Integers become float64, and indices and dimensions stay weak."""
-    values = [as_operand(value) for value in operands]
-    reals = {key: float(value) for key, value in parameters.items()}
-    return apply(name, values, [operand_dtype([*values, 1.0])] * len(values), **reals)
+    result: Value = _in_one_type(name, operands, [1.0], parameters)
+    return result

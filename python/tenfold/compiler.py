@@ -25,7 +25,7 @@ def compile(
     """Compiles a model: a path, the bytes of an ONNX file, an `onnx.ModelProto` or a `Graph`.
 
     Args:
-        target: "host", or an LLVM CPU name such as "x86-64-v3". With a list, loading picks the best that fits.
+        target: "host", or an LLVM CPU name such as "x86-64-v3". Of a list, loading picks the best.
         threads: How much of the process's pool a call may use. It never changes the results.
         dims: Named dimensions to fix. The others may differ in every call.
         schedule: A hand schedule for some stages of the graph.

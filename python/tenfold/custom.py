@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar, overload
 
@@ -14,15 +14,17 @@ from tenfold.te.schedule import Schedule
 from tenfold.values import Tensor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_Expand = Callable[[list[_compiler.Tensor], _compiler.Attributes], list[_compiler.Tensor]]
+_Tensors = Sequence[_compiler.Tensor]
+_Expand = Callable[[_Tensors, _compiler.Attributes], _Tensors]
 
 _defined: set[str] = set()
 
 
 class CustomOp:
-    """A function whose every use is one library node. Positional parameters are inputs; the rest are attributes.
+    """A function whose every use is one library node.
 
-    A node keeps the expansions and schedules that its operator had when the node was made.
+    Positional parameters are inputs; the rest are attributes. A node keeps the expansions and schedules that
+    its operator had when the node was made.
     """
 
     def __init__(self, name: str, definition: Callable[..., Any]) -> None:
@@ -34,7 +36,7 @@ class CustomOp:
         self.name = name
         self._signature = inspect.signature(definition)
         self._expansions = {"default": (self._adapt(definition), "", 0)}
-        self._schedules: list[tuple[Callable[[_compiler.Schedule, list[_compiler.Tensor]], None], str]] = []
+        self._schedules: list[tuple[Callable[[_compiler.Schedule, _Tensors], None], str]] = []
         self._register()
 
     def __call__(self, *inputs: Any, **attributes: Any) -> Any:
@@ -52,7 +54,9 @@ class CustomOp:
     def expansion(
         self, *, target: str = "", priority: int = 0, name: str | None = None
     ) -> Callable[[Function], Function]:
-        """Adds another way to compute the operator. It takes the same arguments, and declines by returning None.
+        """Adds another way to compute the operator.
+
+        It takes the same arguments, and declines by returning None.
 
         Args:
             target: "cpu", "gpu" or a target's name; by default it serves all.
@@ -71,10 +75,13 @@ class CustomOp:
         return add
 
     def schedule(self, *, target: str = "") -> Callable[[Function], Function]:
-        """Adds a hand schedule for each use on `target`. It gets a `te.Schedule` and the operator's results."""
+        """Adds a hand schedule for each use on `target`.
+
+        It gets a `te.Schedule` and the operator's results.
+        """
 
         def add(function: Function) -> Function:
-            def arrange(raw: _compiler.Schedule, results: list[_compiler.Tensor]) -> None:
+            def arrange(raw: _compiler.Schedule, results: _Tensors) -> None:
                 with self._explaining(), Schedule._borrow(raw) as schedule:
                     function(schedule, *map(Tensor, results))
 
@@ -101,9 +108,7 @@ class CustomOp:
         return bound
 
     def _adapt(self, function: Callable[..., Any]) -> _Expand:
-        def expand(
-            inputs: list[_compiler.Tensor], attributes: _compiler.Attributes
-        ) -> list[_compiler.Tensor]:
+        def expand(inputs: _Tensors, attributes: _compiler.Attributes) -> _Tensors:
             with self._explaining():
                 tensors = [Tensor(raw) if raw.defined() else None for raw in inputs]
                 bound = self._bind(tensors, from_attributes(attributes))

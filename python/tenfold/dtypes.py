@@ -1,6 +1,5 @@
 """Element types: NumPy's names for them, the compiler's, and which one mixed operands meet in."""
 
-from functools import reduce
 from typing import Any, TypeAlias
 
 import ml_dtypes
@@ -51,4 +50,4 @@ def promote(dtypes: list[DType]) -> DType:
     """NumPy's common type. Beside any type but bool, bfloat16 counts as float32."""
     if set(dtypes) - {BOOL} == {BFLOAT16}:
         return BFLOAT16
-    return reduce(np.promote_types, (FLOAT32 if dtype == BFLOAT16 else dtype for dtype in dtypes))
+    return np.result_type(*(FLOAT32 if dtype == BFLOAT16 else dtype for dtype in dtypes))

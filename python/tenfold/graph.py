@@ -92,7 +92,10 @@ class Graph:
         inputs: Tensor | Iterable[Tensor],
         outputs: Tensor | Expr | Iterable[Tensor | Expr] | Mapping[str, Tensor | Expr],
     ) -> None:
-        """`inputs` are placeholders. Outputs are named by the keys of a dict, or else output0, output1, ..."""
+        """`inputs` are placeholders.
+
+        Outputs are named by the keys of a dict, or else output0, output1, ...
+        """
         names = list(outputs) if isinstance(outputs, Mapping) else []
         results = as_list(outputs.values() if isinstance(outputs, Mapping) else outputs)
         if not results:
@@ -156,9 +159,12 @@ class Graph:
     ) -> Graph:
         """With library nodes replaced by their best expansion for `target`, until only primitives are left.
 
-        Given a `node`, only that is expanded, by one step. `expansions` chooses them by name, as in `compile`.
+        Given a `node`, only that is expanded, by one step. `expansions` chooses them by name, as in
+        `compile`.
         """
-        return Graph._wrap(self._raw.expand(target, dict(expansions or {}), node and node._raw))
+        return Graph._wrap(
+            self._raw.expand(target, dict(expansions or {}), None if node is None else node._raw)
+        )
 
     def astype(self, dtype: DTypeLike, nodes: Iterable[Node] | None = None) -> Graph:
         """With all floats in `dtype`; or with only `nodes` computing in it, between casts."""

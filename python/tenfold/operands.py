@@ -53,7 +53,10 @@ def dtype_of(value: Any) -> DType:
 
 
 def common_dtype(operands: Sequence[Any]) -> DType:
-    """NumPy's common type. Indices and dimensions count as int64 among integers, and as Python numbers otherwise."""
+    """NumPy's common type.
+
+    Indices and dimensions count as int64 among integers, and as Python numbers otherwise.
+    """
     strong = [dtype_of(value) for value in operands if not is_weak(value)]
     dtype = promote(strong or [BOOL])
     for value in filter(is_weak, operands):
@@ -153,10 +156,8 @@ def element_index(key: Any, shape: Sequence[Any]) -> list[_compiler.Expr]:
 
 def as_list(values: Any) -> list[Any]:
     """The items of a sequence, or else the one value."""
-    is_many = (
-        isinstance(values, Iterable) and not isinstance(values, str | Tensor) and getattr(values, "ndim", 1)
-    )
-    return list(values) if is_many else [values]
+    is_one = isinstance(values, str | Tensor) or getattr(values, "shape", None) == ()
+    return list(values) if isinstance(values, Iterable) and not is_one else [values]
 
 
 def as_sizes(shape: Shape) -> list[_compiler.Expr]:

@@ -56,8 +56,8 @@ class Operators:
 class Expr(Operators):
     """A scalar: a dimension, an index, an element of a tensor, or arithmetic on them.
 
-    One that is made only of Python numbers, dimensions and indices is *weak*: like a Python number in NumPy, it
-    takes the float type of the operand beside it.
+    One that is made only of Python numbers, dimensions and indices is *weak*: like a Python number in NumPy,
+    it takes the float type of the operand beside it.
     """
 
     __slots__ = ("_raw", "_weak")
@@ -150,7 +150,7 @@ class Tensor(Operators):
 
     @property
     def size(self) -> Size:
-        return math.prod(self.shape)  # type: ignore[type-var]
+        return math.prod(self.shape)
 
     @property
     def node(self) -> tenfold.Node:
@@ -166,12 +166,14 @@ class Tensor(Operators):
         return isinstance(other, Tensor) and self._raw.serial() == other._raw.serial()
 
     def __getitem__(self, key: Any) -> Any:
-        """An element, which is an `Expr`, for one scalar on each axis; otherwise the tensor that NumPy would give."""
+        """An element, which is an `Expr`, for one scalar on each axis; otherwise the tensor that NumPy would
+        give.
+        """
         return tenfold.ops.getitem(self, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         raise InvalidModel(
-            f"cannot write to '{self.name}': a tensor is immutable; use ops.scatter_nd, or a buffer of te.extern"
+            f"cannot write to '{self.name}': a tensor is immutable; use ops.scatter_nd or te.extern"
         )
 
     def __iter__(self) -> Iterator[Any]:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from kernels import assert_same, compiled, floats, run, whole
 
 import tenfold
+from kernels import assert_same, compiled, floats, run, whole
 from tenfold import InvalidInput, InvalidModel, ops, te
 
 n, m = te.dim("n"), te.dim("m")

@@ -2,16 +2,18 @@
 
 import numpy as np
 import pytest
-from kernels import assert_same, floats, rng, whole
 
 import tenfold
+from kernels import assert_same, floats, rng, whole
 from tenfold import InvalidInput, InvalidModel, ops, te
 
 n, m = te.dim("n"), te.dim("m")
 
 
 def runner(inputs, outputs):
-    """Runs the compiled graph, and holds the interpreter, after a round trip through JSON, to the same answer."""
+    """Runs the compiled graph, and holds the interpreter, after a round trip through JSON, to the same
+    answer.
+    """
     graph = tenfold.Graph(inputs, outputs)
     model, stored = tenfold.compile(graph), tenfold.Graph.from_json(graph.to_json())
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from kernels import assert_same, whole
 
 import tenfold
+from kernels import assert_same, whole
 from tenfold import InvalidModel, ops, te
 
 n, m, depth = te.dim("n"), te.dim("m"), te.dim("depth")
@@ -144,7 +144,7 @@ def test_a_whole_matmul_schedule_is_one_kernel():
     packed.compute_at(stage, layer.panel)
     layer.s[layer.out].epilogue(stage)
     assert len(layer.check()) == 1
-    assert all(word in layer.loops() for word in ("parallel", "vector", "unroll", "prefetch"))
+    assert all(word in layer.loops() for word in ("task", "vectorized", "unrolled", "prefetch"))
     layer.check(dims={"depth": 5})
 
 

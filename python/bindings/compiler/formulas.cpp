@@ -92,7 +92,9 @@ void bind_tensors(nb::module_& module) {
            [](Source& self) {
              if (SourceScope::current().empty()) self.scope = std::make_unique<SourceScope>(self.text);
            })
-      .def("__exit__", [](Source& self, const nb::args&) { self.scope.reset(); });
+      .def(
+          "__exit__", [](Source& self, const nb::args&) { self.scope.reset(); },
+          nb::sig("def __exit__(self, *exception: object) -> None"));
 
   module.def("placeholder", [](Shape shape, DType dtype, std::string name) {
     return placeholder(std::move(shape), dtype, std::move(name));

@@ -1,5 +1,10 @@
-"""The operator library. Each function makes a node of a graph, and NumPy arrays among its inputs become constants."""
+"""The operator library.
+
+Each function makes a node of a graph, and NumPy arrays among its inputs become constants.
+"""
 # ruff: noqa: F403
+
+from typing import TYPE_CHECKING
 
 from tenfold.ops.activation import *
 from tenfold.ops.arithmetic import *
@@ -13,3 +18,8 @@ from tenfold.ops.segment import *
 from tenfold.ops.shape import *
 from tenfold.ops.spatial import *
 from tenfold.ops.transcendental import *
+
+if not TYPE_CHECKING:
+    __all__ = [
+        name for name, value in vars().items() if getattr(value, "__module__", "").startswith("tenfold.ops.")
+    ]

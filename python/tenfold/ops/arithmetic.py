@@ -1,9 +1,10 @@
 """Arithmetic.
 
-Operands are broadcast together, and meet in one type by NumPy's rules. Like all elementwise operators, these also work
-on the scalars of a formula.
+Operands are broadcast together, and meet in one type by NumPy's rules. Like all elementwise operators, these
+also work on the scalars of a formula.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import DTypeLike
@@ -16,14 +17,16 @@ from tenfold.values import Expr
 
 def astype(x: Value | Constant, dtype: DTypeLike) -> Value:
     """`x` converted to `dtype`. Floats become integers by truncating and saturating, and NaN becomes 0."""
-    converted: Any = (as_expr if isinstance(x, Expr) else as_tensor)(x, as_dtype(dtype))
+    convert: Callable[..., Any] = as_expr if isinstance(x, Expr) else as_tensor
+    converted: Value = convert(x, as_dtype(dtype))
     return converted
 
 
 def view(x: Value | Constant, dtype: DTypeLike) -> Value:
     """The bits of `x` read as `dtype`, a type of the same size."""
     value = as_operand(x)
-    return astype(apply("view", [value], [dtype_of(value)], dtype=as_dtype(dtype)), dtype)
+    bits: Value = apply("view", [value], [dtype_of(value)], dtype=as_dtype(dtype))
+    return astype(bits, dtype)
 
 
 def add(a: Value | Constant, b: Value | Constant) -> Value:
@@ -75,13 +78,13 @@ def power(base: Value | Constant, exponent: Value | Constant) -> Value:
 
 def maximum(a: Value | Constant, b: Value | Constant) -> Value:
     """The greater of `a` and `b`. A NaN wins."""
-    operands = as_operand(a), as_operand(b)
+    operands: list[Value] = [as_operand(a), as_operand(b)]
     return pointwise("bitwise_or" if common_dtype(operands) == BOOL else "maximum", *operands)
 
 
 def minimum(a: Value | Constant, b: Value | Constant) -> Value:
     """The lesser of `a` and `b`. A NaN wins."""
-    operands = as_operand(a), as_operand(b)
+    operands: list[Value] = [as_operand(a), as_operand(b)]
     return pointwise("bitwise_and" if common_dtype(operands) == BOOL else "minimum", *operands)
 
 

@@ -19,7 +19,10 @@ def asarray(value: Operand, dtype: DTypeLike | None = None) -> Tensor:
 
 
 def full(shape: Shape, value: Scalar, dtype: DTypeLike | None = None) -> Tensor:
-    """A tensor of `shape` and `dtype` whose elements are all `value`. A Python float gives float32 by default."""
+    """A tensor of `shape` and `dtype` whose elements are all `value`.
+
+    A Python float gives float32 by default.
+    """
     scalar = as_expr(value, settled_dtype([as_operand(value)]) if dtype is None else as_dtype(dtype))
     if scalar._raw.loads():
         return call("broadcast_to", scalar, shape=Sizes(shape))
@@ -39,7 +42,10 @@ def ones(shape: Shape, dtype: DTypeLike = "float32") -> Tensor:
 def arange(
     start: Scalar, stop: Scalar | None = None, step: Scalar = 1, dtype: DTypeLike | None = None
 ) -> Tensor:
-    """The values of `dtype` from `start` up to, but without, `stop`, in steps of `step`. One argument is the stop."""
+    """The values of `dtype` from `start` up to, but without, `stop`, in steps of `step`.
+
+    One argument is the stop.
+    """
     bounds = [as_operand(value) for value in ((0, start, step) if stop is None else (start, stop, step))]
     kind = settled_dtype(bounds) if dtype is None else as_dtype(dtype)
     working = INT64 if not is_float(settled_dtype(bounds)) else FLOAT64 if kind == FLOAT64 else FLOAT32

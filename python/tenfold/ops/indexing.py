@@ -1,8 +1,8 @@
 """Indexing and scattering.
 
-These read or update at places given by an integer tensor. A negative index counts from the end, and one that is out of
-range fails the call. Updates to one place apply in order, with any number of threads, so in the `mode` "update" the
-last wins. The other modes are "add", "mul", "min" and "max".
+These read or update at places given by an integer tensor. A negative index counts from the end, and one that
+is out of range fails the call. Updates to one place apply in order, with any number of threads, so in the
+`mode` "update" the last wins. The other modes are "add", "mul", "min" and "max".
 """
 
 from collections.abc import Sequence
@@ -29,7 +29,8 @@ def take(x: Operand, indices: Operand, axis: int | None = None) -> Tensor:
 
 
 def take_along_axis(x: Operand, indices: Operand, axis: int) -> Tensor:
-    """For each element of `indices`, the element of `x` at the same position but with that index along `axis`.
+    """For each element of `indices`, the element of `x` at the same position but with that index along
+    `axis`.
 
     Along the other axes the two are broadcast together.
     """
@@ -37,7 +38,9 @@ def take_along_axis(x: Operand, indices: Operand, axis: int) -> Tensor:
 
 
 def gather_elements(x: Operand, indices: Operand, axis: int) -> Tensor:
-    """Like take_along_axis of `x` along `axis`, but with no broadcast: `indices` may be shorter along other axes."""
+    """Like take_along_axis of `x` along `axis`, but with no broadcast: `indices` may be shorter along other
+    axes.
+    """
     places = as_tensor(indices)
     return call("gather_elements", x, places, axis=as_int(axis), shape=Sizes(places.shape))
 
@@ -53,8 +56,8 @@ def gather_nd(x: Operand, indices: Operand, batch_dims: int = 0) -> Tensor:
 def advanced_index(x: Operand, indices: Sequence[Operand | None]) -> Tensor:
     """NumPy's `x`[i, :, j]. `indices` has a tensor for each leading axis, or None to keep the axis whole.
 
-    They are broadcast together; their shape takes the place of the indexed axes if those are adjacent, or else
-    comes first.
+    They are broadcast together; their shape takes the place of the indexed axes if those are adjacent, or
+    else comes first.
     """
     axes = [d for d, index in enumerate(indices) if index is not None]
     return call("advanced_index", x, *(indices[d] for d in axes), axes=axes)
@@ -91,7 +94,7 @@ def getitem(x: Tensor, key: Any) -> Any:
     axes = [d for d, part in enumerate(parts) if isinstance(part, Tensor | Expr)]
     gathered = advanced_index(result, [part if d in axes else None for d, part in enumerate(parts)])
     if axes[-1] - axes[0] == len(axes) - 1 and indexed[-1] - indexed[0] >= len(indexed):
-        # An ellipsis separates indices even where it stands for no axis, and so sends their shape to the front.
+        # An ellipsis separates indices even if it stands for no axis, which sends their shape first.
         front = range(axes[0], axes[0] + gathered.ndim - result.ndim + len(axes))
         return shape.transpose(gathered, [*front, *(d for d in range(gathered.ndim) if d not in front)])
     return gathered
@@ -128,13 +131,16 @@ def _bounds(part: Any, size: Size) -> tuple[Size, Size, int]:
     far = shape.BEYOND_ANY_AXIS if step > 0 else -shape.BEYOND_ANY_AXIS
     start, stop = -far if part.start is None else part.start, far if part.stop is None else part.stop
     if step < 0 and part.start is not None:
-        # Backward from before the first element, Python takes nothing, where the operator starts at that element.
+        # Backward from before the first element, Python takes nothing; the operator would start there.
         stop = logic.where(Expr(as_index(start)) < -size, size, stop)
     return start, stop, step
 
 
 def one_hot(indices: Operand, depth: Size, axis: int = -1) -> Tensor:
-    """Whether each of `indices` names each place along a new `axis` of size `depth`. One out of range names none."""
+    """Whether each of `indices` names each place along a new `axis` of size `depth`.
+
+    One out of range names none.
+    """
     return call("one_hot", indices, depth=Expr(as_index(depth, "the depth")), axis=as_int(axis))
 
 
@@ -143,9 +149,9 @@ def scatter_nd(
 ) -> Tensor:
     """A copy of `data` in which slices are combined, by `mode`, with those of `updates`.
 
-    The leading coordinates of each slice lie along the axis `index_axis` of `indices`. The updates have the other
-    axes of the indices, and then those of a slice. If nothing else needs the data, and it is no input of the model,
-    it is updated in place.
+    The leading coordinates of each slice lie along the axis `index_axis` of `indices`. The updates have the
+    other axes of the indices, and then those of a slice. If nothing else needs the data, and it is no input
+    of the model, it is updated in place.
     """
     return call("scatter_nd", data, indices, updates, mode=mode, index_axis=as_int(index_axis))
 
@@ -155,7 +161,7 @@ def scatter_elements(
 ) -> Tensor:
     """A copy of `data` in which each element of `updates` is combined, by `mode`, with one element.
 
-    That is the one at the same position, but with the matching element of `indices` along `axis`. The indices are
-    broadcast to the shape of the updates.
+    That is the one at the same position, but with the matching element of `indices` along `axis`. The indices
+    are broadcast to the shape of the updates.
     """
     return call("scatter_elements", data, indices, updates, axis=as_int(axis), mode=mode)

@@ -30,8 +30,9 @@ def batch_norm(
 ) -> Tensor:
     """(`x` - `mean`) / sqrt(`variance` + `epsilon`) * `scale` + `bias`.
 
-    The four vectors have an element for each place along `axis`, and epsilon is a number or a tensor with no axes.
-    The expansion "hoisted", for CPUs, takes the root once for each channel; "inline", for GPUs, for each element.
+    The four vectors have an element for each place along `axis`, and epsilon is a number or a tensor with no
+    axes. The expansion "hoisted", for CPUs, takes the root once for each channel; "inline", for GPUs, for
+    each element.
     """
     tensor = as_tensor(x)
     small = as_tensor(epsilon, promote([tensor.dtype, FLOAT32]) if is_weak(epsilon) else None)
@@ -45,7 +46,8 @@ def layer_norm(
     epsilon: float = 1e-5,
     axis: int = -1,
 ) -> Tensor:
-    """(`x` - mean) / sqrt(variance + `epsilon`) * `scale` + `bias`, with the statistics of `axis` and all later axes.
+    """(`x` - mean) / sqrt(variance + `epsilon`) * `scale` + `bias`, with the statistics of `axis` and all
+    later axes.
 
     Scale and bias are broadcast to x, and may be left out.
     """
@@ -63,7 +65,8 @@ def rms_norm(x: Operand, scale: Operand | None = None, epsilon: float = 1e-5, ax
 def group_norm(x: Operand, groups: Size, scale: Operand, bias: Operand, epsilon: float = 1e-5) -> Tensor:
     """(`x` - mean) / sqrt(variance + `epsilon`) * `scale` + `bias`, for x of shape [batch, channels, ...].
 
-    Each sample has statistics for each of `groups` runs of channels. Scale and bias have an element for each channel.
+    Each sample has statistics for each of `groups` runs of channels. Scale and bias have an element for each
+    channel.
     """
     return call("group_norm", x, scale, bias, groups=Expr(as_index(groups, "groups")), epsilon=float(epsilon))
 
@@ -71,14 +74,17 @@ def group_norm(x: Operand, groups: Size, scale: Operand, bias: Operand, epsilon:
 def local_response_norm(
     x: Operand, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0
 ) -> Tensor:
-    """`x` / (`bias` + `alpha` * mean square) ^ `beta`, with the mean over the `size` nearest channels, axis 1."""
+    """`x` / (`bias` + `alpha` * mean square) ^ `beta`, with the mean over the `size` nearest channels, axis
+    1.
+    """
     return call(
         "local_response_norm", x, size=as_int(size), alpha=float(alpha), beta=float(beta), bias=float(bias)
     )
 
 
 def quantize(x: Operand, scale: Operand, zero_point: Operand) -> Tensor:
-    """`x` / `scale`, rounded with ties to even, plus `zero_point`, saturated to the zero point's integer type.
+    """`x` / `scale`, rounded with ties to even, plus `zero_point`, saturated to the zero point's integer
+    type.
 
     All three are broadcast together.
     """

@@ -3,7 +3,7 @@
 Operands are broadcast together, and meet in one type by NumPy's rules.
 """
 
-from typing import Any
+from typing import Any, cast
 
 from tenfold.calls import Constant, Value, apply, floating, operand_dtype, pointwise
 from tenfold.dtypes import BOOL, holds
@@ -18,17 +18,18 @@ def where(condition: Value | Constant, a: Value | Constant, b: Value | Constant)
     if dtype_of(test) != BOOL:
         raise InvalidModel(f"a condition must be bool, not {dtype_of(test)}: compare it")
     dtype = operand_dtype(sides, among=[test])
-    chosen: Any = apply("where", [test, *sides], [BOOL, dtype, dtype])
+    chosen = apply("where", [test, *sides], [BOOL, dtype, dtype])
     if isinstance(chosen, Expr):
         chosen._weak = all(map(is_weak, sides))
-    return chosen
+    return cast(Value, chosen)
 
 
-def _compare(name: str, a: Any, b: Any) -> Any:
+def _compare(name: str, a: Value | Constant, b: Value | Constant) -> Value:
     """An integer that is too large for the other operand's type is compared as int64."""
     operands = [as_operand(a), as_operand(b)]
     dtype = common_dtype(operands)
-    return pointwise(name, *(as_expr(v) if type(v) is int and not holds(dtype, v) else v for v in operands))
+    widened: list[Any] = [as_expr(v) if type(v) is int and not holds(dtype, v) else v for v in operands]
+    return pointwise(name, *widened)
 
 
 def equal(a: Value | Constant, b: Value | Constant) -> Value:
@@ -97,5 +98,8 @@ def left_shift(x: Value | Constant, count: Value | Constant) -> Value:
 
 
 def right_shift(x: Value | Constant, count: Value | Constant) -> Value:
-    """`x` shifted right by `count` bits, keeping its sign. A count outside the type's width shifts all out."""
+    """`x` shifted right by `count` bits, keeping its sign.
+
+    A count outside the type's width shifts all out.
+    """
     return pointwise("right_shift", x, count)

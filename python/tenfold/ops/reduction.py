@@ -1,7 +1,7 @@
 """Reductions.
 
-Each reduces `x` along `axis`: one axis, several, or by default all. With `exclude` it reduces the other axes in their
-place, and with `keepdims` the reduced axes stay, with size 1. 16-bit floats accumulate in float32.
+Each reduces `x` along `axis`: one axis, several, or by default all. With `exclude` it reduces the other axes
+in their place, and with `keepdims` the reduced axes stay, with size 1. 16-bit floats accumulate in float32.
 """
 
 from tenfold.calls import call
@@ -33,12 +33,18 @@ def prod(x: Operand, axis: Axes = None, keepdims: bool = False, exclude: bool = 
 
 
 def max(x: Operand, axis: Axes = None, keepdims: bool = False, exclude: bool = False) -> Tensor:
-    """The greatest of `x`. A NaN wins, and an empty axis gives the lowest value. For bools: whether any holds."""
+    """The greatest of `x`.
+
+    A NaN wins, and an empty axis gives the lowest value. For bools: whether any holds.
+    """
     return _reduce("max", x, axis, keepdims, exclude)
 
 
 def min(x: Operand, axis: Axes = None, keepdims: bool = False, exclude: bool = False) -> Tensor:
-    """The least of `x`. A NaN wins, and an empty axis gives the highest value. For bools: whether all hold."""
+    """The least of `x`.
+
+    A NaN wins, and an empty axis gives the highest value. For bools: whether all hold.
+    """
     return _reduce("min", x, axis, keepdims, exclude)
 
 
@@ -66,7 +72,8 @@ def argmax(
 ) -> Tensor:
     """The int64 place of the greatest element of `x`. Several axes give the row-major place among them.
 
-    Ties go to the first place, or to the last with `select_last_index`. A NaN wins, and an empty axis is an error.
+    Ties go to the first place, or to the last with `select_last_index`. A NaN wins, and an empty axis is an
+    error.
     """
     return _reduce("argmax", x, axis, keepdims, exclude, select_last_index=bool(select_last_index))
 
@@ -83,7 +90,9 @@ def argmin(
 
 
 def cumsum(x: Operand, axis: int, exclusive: bool = False, reverse: bool = False) -> Tensor:
-    """The running sum of `x` along one `axis`: without the element itself if `exclusive`, from the end if `reverse`."""
+    """The running sum of `x` along one `axis`: without the element itself if `exclusive`, from the end if
+    `reverse`.
+    """
     return call("cumsum", _counted(x), axis=as_int(axis), exclusive=bool(exclusive), reverse=bool(reverse))
 
 

@@ -1,15 +1,16 @@
 """Segment sums.
 
-A segment sum sorts rows into groups, the segments, by an id for each row, and adds up each group. With the ids
-[0, 2, 0], the rows [a, b, c] give [a + c, 0, b].
+A segment sum sorts rows into groups, the segments, by an id for each row, and adds up each group. With the
+ids [0, 2, 0], the rows [a, b, c] give [a + c, 0, b].
 
-The dense form sums the rows of `data` as they come, so it has an id for each. The sparse forms first look the rows up
-by `indices`, and have an id for each index: a row may count many times or never, as in an embedding bag or a graph's
-messages. With the indices [2, 2, 0] and the ids [0, 0, 1], the same rows give [c + c, a]. The rows that are looked up
-are never stored.
+The dense form sums the rows of `data` as they come, so it has an id for each. The sparse forms first look the
+rows up by `indices`, and have an id for each index: a row may count many times or never, as in an embedding
+bag or a graph's messages. With the indices [2, 2, 0] and the ids [0, 0, 1], the same rows give [c + c, a].
+The rows that are looked up are never stored.
 
-`segment_ids` may come in any order, and an empty segment is zero. An id or index that is negative or too large fails
-the call. The result has `num_segments` rows, or by default the largest id plus one, which is found at run time.
+`segment_ids` may come in any order, and an empty segment is zero. An id or index that is negative or too
+large fails the call. The result has `num_segments` rows, or by default the largest id plus one, which is
+found at run time.
 """
 
 from tenfold import _compiler

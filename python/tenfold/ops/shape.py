@@ -37,7 +37,10 @@ def expand_dims(x: Operand, axis: int | Sequence[int]) -> Tensor:
 
 
 def transpose(x: Operand, axes: Sequence[int] | None = None) -> Tensor:
-    """`x` with its axes reordered: axis d of the result is axis `axes`[d] of x. By default they are reversed."""
+    """`x` with its axes reordered: axis d of the result is axis `axes`[d] of x.
+
+    By default they are reversed.
+    """
     tensor = as_tensor(x)
     return call("transpose", tensor, axes=as_ints(range(tensor.ndim)[::-1] if axes is None else axes))
 
@@ -55,7 +58,10 @@ def broadcast_to(x: Operand, shape: Shape) -> Tensor:
 
 
 def tile(x: Operand, repeats: Shape) -> Tensor:
-    """`x` repeated `repeats`[d] times along each axis d. The shorter of its shape and the list gains leading ones."""
+    """`x` repeated `repeats`[d] times along each axis d.
+
+    The shorter of its shape and the list gains leading ones.
+    """
     tensor, counts = as_tensor(x), as_list(repeats)
     if len(counts) > tensor.ndim:
         tensor = expand_dims(tensor, range(len(counts) - tensor.ndim))
@@ -112,7 +118,8 @@ def pad(
 ) -> Tensor:
     """`x` with `before`[d] and `after`[d] more elements along each axis d; negative amounts crop.
 
-    By `mode`, they are the "constant" `value` (0 by default), repeat the "edge", "reflect" about it, or "wrap" around.
+    By `mode`, they are the "constant" `value` (0 by default), repeat the "edge", "reflect" about it, or
+    "wrap" around.
     """
     tensor = as_tensor(x)
     if value is not None and mode != "constant":
@@ -122,19 +129,20 @@ def pad(
 
 
 def tril(x: Operand, k: Size = 0) -> Tensor:
-    """The matrices in the last two axes of `x`, with zeros above the diagonal `k` places above the main one."""
+    """`x` with zeros above a diagonal of its last two axes: the one `k` places above the main one."""
     return call("triangle", x, k=Expr(as_index(k)), upper=False)
 
 
 def triu(x: Operand, k: Size = 0) -> Tensor:
-    """The matrices in the last two axes of `x`, with zeros below the diagonal `k` places above the main one."""
+    """`x` with zeros below a diagonal of its last two axes: the one `k` places above the main one."""
     return call("triangle", x, k=Expr(as_index(k)), upper=True)
 
 
 def depth_to_space(x: Operand, block: int, mode: Literal["DCR", "CRD"] = "DCR") -> Tensor:
     """Moves channels of `x`, [batch, channels, height, width], into squares of side `block`.
 
-    In `mode` "DCR" the place in the square is the outer part of the channel index, and in "CRD" the inner part.
+    In `mode` "DCR" the place in the square is the outer part of the channel index, and in "CRD" the inner
+    part.
     """
     return call("depth_to_space", x, block=as_int(block), mode=mode)
 

@@ -1,9 +1,9 @@
 """Convolution, pooling and resizing.
 
-`x` is [batch, channels, spatial...], with any number of spatial axes. A window moves by `strides` and has its taps
-`dilations` apart; both have a number for each spatial axis, and are 1 by default. `pads` has the padding before each
-spatial axis and then that after each. One integer stands for all of a list. A pool's window has the shape `size`, and
-with `ceil_mode` the last one may stick out of the padding.
+`x` is [batch, channels, spatial...], with any number of spatial axes. A window moves by `strides` and has its
+taps `dilations` apart; both have a number for each spatial axis, and are 1 by default. `pads` has the padding
+before each spatial axis and then that after each. One integer stands for all of a list. A pool's window has
+the shape `size`, and with `ceil_mode` the last one may stick out of the padding.
 """
 
 from collections.abc import Sequence
@@ -43,7 +43,8 @@ def conv(
     dilations: Axes = None,
     groups: int = 1,
 ) -> Tensor:
-    """The cross-correlation of `x` with `weight`, [outputs, channels / groups, window...], from `bias`, [outputs].
+    """The cross-correlation of `x` with `weight`, [outputs, channels / groups, window...], from `bias`,
+    [outputs].
 
     Channels and outputs are divided into `groups`, and an output reads only the channels of its own.
     """
@@ -104,7 +105,10 @@ def average_pool(
     ceil_mode: bool = False,
     count_include_pad: bool = False,
 ) -> Tensor:
-    """The mean of `x` in each window. With `count_include_pad`, padding counts as zeros; otherwise not at all."""
+    """The mean of `x` in each window.
+
+    With `count_include_pad`, padding counts as zeros; otherwise not at all.
+    """
     flags = {"ceil_mode": ceil_mode, "count_include_pad": count_include_pad}
     return _pool("average_pool", x, size, strides, pads, dilations, **flags)
 
@@ -121,7 +125,8 @@ def resize(
 ) -> Tensor:
     """`x`, of any rank, resampled to `shape` by `mode`. Edges repeat.
 
-    `coordinates` says where element i of an axis of new size m lies on the old axis of size n, with the scale s:
+    `coordinates` says where element i of an axis of new size m lies on the old axis of size n, with the scale
+    s:
 
     - "half_pixel": at (i + 1/2) / s - 1/2
     - "pytorch_half_pixel": likewise, but at 0 if m is 1
@@ -131,8 +136,8 @@ def resize(
     - "align_corners": at i (n - 1) / (m - 1)
 
     `scales` has s for each axis, and is m / n by default. `rounding` picks the nearest element:
-    "round_prefer_floor", "round_prefer_ceil", "floor" or "ceil". `cubic_a` is the slope of the cubic kernel at 1.
-    With `exclude_outside`, taps beyond an edge are left out, and the others weigh more.
+    "round_prefer_floor", "round_prefer_ceil", "floor" or "ceil". `cubic_a` is the slope of the cubic kernel
+    at 1. With `exclude_outside`, taps beyond an edge are left out, and the others weigh more.
     """
     grid = {"shape": Sizes(shape), "coordinates": coordinates, "scales": Reals(scales), "rounding": rounding}
     return call("resize", x, mode=mode, cubic_a=float(cubic_a), exclude_outside=bool(exclude_outside), **grid)

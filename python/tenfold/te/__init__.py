@@ -43,7 +43,8 @@ from tenfold.values import Expr, Tensor
 
 __all__ = [
     "Buffer", "Builder", "Expr", "Loops", "Reducer", "Reduction", "Schedule", "Stage", "Tensor",
-    "abs", "ceil", "compute", "const", "cos", "dim", "erf", "exp", "extern", "floor", "fma", "highest", "isinf",
-    "isnan", "log", "lowest", "max", "maximum", "min", "minimum", "padded", "placeholder", "power", "prod",
-    "reduce_axis", "reducer", "require", "round", "rsqrt", "select", "sigmoid", "sin", "sqrt", "sum", "tanh",
+    "abs", "ceil", "compute", "const", "cos", "dim", "erf", "exp", "extern", "floor", "fma", "highest",
+    "isinf", "isnan", "log", "lowest", "max", "maximum", "min", "minimum", "padded", "placeholder", "power",
+    "prod", "reduce_axis", "reducer", "require", "round", "rsqrt", "select", "sigmoid", "sin", "sqrt", "sum",
+    "tanh",
 ]  # fmt: skip

@@ -27,7 +27,10 @@ from tenfold.values import Expr, Scalar, Shape, Size, Tensor
 
 
 def dim(name: str, estimate: int = 64) -> Expr:
-    """A size that is known when the model runs. `estimate` is its typical value, which guides only the schedule."""
+    """A size that is known when the model runs.
+
+    `estimate` is its typical value, which guides only the schedule.
+    """
     return _named_dim(name, as_int(estimate))
 
 
@@ -46,7 +49,10 @@ def placeholder(
 
 
 def reduce_axis(extent: Size, name: str = "k") -> Expr:
-    """An index over [0, extent) for a reducer. The extent may use the result's indices and elements of tensors."""
+    """An index over [0, extent) for a reducer.
+
+    The extent may use the result's indices and elements of tensors.
+    """
     count = Expr(as_index(extent, "an extent"))
     return Expr(_compiler.axis(ops.maximum(count, 0)._raw, name), weak=True)
 

@@ -64,7 +64,10 @@ class Builder:
         self._raw = raw
 
     def buffer(self, shape: Shape, dtype: DTypeLike, name: str = "buffer") -> Buffer:
-        """Zeros that last to the end of the current block. With the shape (), it is a variable: `v[()] += 1`."""
+        """Zeros that last to the end of the current block.
+
+        With the shape (), it is a variable: `v[()] += 1`.
+        """
         return Buffer(self._raw, self._raw.buffer(as_sizes(shape), to_native(dtype), name), shape, dtype)
 
     def range(
@@ -115,7 +118,7 @@ def extern(
     With a list of types and a list of shapes, the program gets an output for each, and the result is a tuple.
     """
     is_tuple = isinstance(dtype, list | tuple)
-    shapes, dtypes = (as_list(shape), as_list(dtype)) if is_tuple else ([shape], [dtype])
+    shapes, dtypes = (as_list(given if is_tuple else [given]) for given in (shape, dtype))
     if len(shapes) != len(dtypes):
         raise InvalidModel(f"there are {len(shapes)} shapes for {len(dtypes)} types")
     own_name = getattr(program, "__name__", "")

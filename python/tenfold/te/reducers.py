@@ -23,7 +23,7 @@ class Reduction(Operators):
 
     def as_operand(self, *_: Any) -> NoReturn:
         raise InvalidModel(
-            "a reduction must be the whole formula: give it a te.compute of its own and read that, or use `init=`"
+            "a reduction must be the whole formula: give it a te.compute of its own, or use `init=`"
         )
 
     astype = __bool__ = __getitem__ = as_operand
@@ -59,7 +59,7 @@ class Reducer:
             )
         dtypes = [self._dtype([part, *starts[c : c + 1]]) for c, part in enumerate(values)]
 
-        def combine(left: _Raws, right: _Raws) -> _Raws:
+        def combine(left: Sequence[_compiler.Expr], right: Sequence[_compiler.Expr]) -> _Raws:
             a, b = (tuple(map(Expr, side)) if is_tuple else Expr(side[0]) for side in (left, right))
             return _in_types(self._combine(a, b), dtypes, "combine")
 
@@ -100,7 +100,9 @@ def as_condition(value: Scalar, what: str) -> Expr:
 
 
 def reducer(combine: Callable[[Any, Any], Any], identity: Callable[..., Any]) -> Reducer:
-    """A reducer like `te.sum`. It is applied in any order and grouping, so it must be associative and commutative.
+    """A reducer like `te.sum`.
+
+    It is applied in any order and grouping, so it must be associative and commutative.
 
     Args:
         combine: Takes two values, or two tuples, and gives one.

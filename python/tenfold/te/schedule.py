@@ -32,7 +32,10 @@ def _tensor(stage: Stage | Tensor | Sequence[Tensor]) -> _compiler.Tensor:
 
 
 class Loops:
-    """The loops of a stage. They are named by axes: the formula's at first, then those that split and fuse give."""
+    """The loops of a stage.
+
+    They are named by axes: the formula's at first, then those that split and fuse give.
+    """
 
     def __init__(self, schedule: Schedule, tensor: _compiler.Tensor, variant: int = -1) -> None:
         self._schedule = schedule
@@ -49,7 +52,9 @@ class Loops:
         return _axes(self._nest.loops())
 
     def split(self, axis: Expr, factor: Size) -> tuple[Expr, Expr]:
-        """Gives an outer loop and an inner one of `factor` steps, which need not divide and may use dimensions."""
+        """Gives an outer loop and an inner one of `factor` steps, which need not divide and may use
+        dimensions.
+        """
         outer, inner = _axes(self._nest.split(_loop(axis), as_index(factor, "a factor")))
         return outer, inner
 
@@ -65,7 +70,10 @@ class Loops:
         return self
 
     def vectorize(self, axis: Expr) -> Self:
-        """Runs a loop of constant extent as the lanes of a vector. Lanes of a reduction keep partial results."""
+        """Runs a loop of constant extent as the lanes of a vector.
+
+        Lanes of a reduction keep partial results.
+        """
         self._nest.vectorize(_loop(axis))
         return self
 
@@ -126,7 +134,7 @@ class Stage(Loops):
         self._schedule._raw.inline(self._tensor)
 
     def compute_at(self, reader: Stage | Tensor, axis: Expr) -> Self:
-        """Computes what each step of a loop of `reader` needs of it, there, in the thread's scratch memory."""
+        """Computes what each step of a loop of `reader` needs of it, there, in scratch memory."""
         self._schedule._raw.compute_at(self._tensor, _tensor(reader), _loop(axis))
         return self
 
@@ -158,7 +166,10 @@ class Stage(Loops):
         return self
 
     def specialize(self, condition: Expr) -> Loops:
-        """Other loops for when a condition on dimensions holds. They start as a copy of the loops as they are now."""
+        """Other loops for when a condition on dimensions holds.
+
+        They start as a copy of the loops as they are now.
+        """
         variant = self._schedule._raw.specialize(self._tensor, as_condition(condition, "a condition")._raw)
         return Loops(self._schedule, self._tensor, variant)
 
@@ -200,7 +211,10 @@ class Schedule:
         return [Stage(self, tensor) for tensor in self._raw.stages()]
 
     def rfactor(self, stage: Stage | Tensor | Sequence[Tensor], axis: Expr) -> Stage:
-        """A new stage of partial results whose first axis is this reduction loop. `stage` then reduces it alone."""
+        """A new stage of partial results whose first axis is this reduction loop.
+
+        `stage` then reduces it alone.
+        """
         return Stage(self, self._raw.rfactor(_tensor(stage), _loop(axis)))
 
     def cache_read(self, tensor: Stage | Tensor, readers: Stage | Tensor | Sequence[Stage | Tensor]) -> Stage:
