@@ -139,8 +139,10 @@ std::string_view name_of(FusionClass fusion_class) {
 FusionClass fusion_class(const Compute& formula) {
   if (formula.reducer) return is_contraction(formula) ? FusionClass::Contraction : FusionClass::Reduction;
   FusionClass result = FusionClass::Elementwise;
-  for (const Expr& load : find_all(formula.values, Op::Load))
-    result = std::max(result, class_of_read(load, formula.axes));
+  for (const Expr& load : find_all(formula.values, Op::Load)) {
+    const bool is_number = load->args.empty() && Tensor(load->array).node().as<Constant>() != nullptr;
+    if (!is_number) result = std::max(result, class_of_read(load, formula.axes));
+  }
   return result;
 }
 

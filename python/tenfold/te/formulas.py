@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -25,6 +26,8 @@ from tenfold.operands import (
 from tenfold.te.reducers import Reduction, as_condition
 from tenfold.values import Expr, Scalar, Shape, Size, Tensor
 
+_unnamed = itertools.count()
+
 
 def dim(name: str, estimate: int = 64) -> Expr:
     """A size that is known when the model runs.
@@ -40,12 +43,12 @@ def _named_dim(name: str, estimate: int) -> Expr:
 
 
 def placeholder(
-    shape: Size | str | Sequence[Size | str], dtype: DTypeLike = "float32", name: str = "input"
+    shape: Size | str | Sequence[Size | str], dtype: DTypeLike = "float32", name: str = ""
 ) -> Tensor:
     """An input of a graph. A str in `shape` stands for the dimension of that name."""
     sizes = as_sizes([dim(size) if isinstance(size, str) else size for size in as_list(shape)])
     with located():
-        return Tensor(_compiler.placeholder(sizes, to_native(dtype), name))
+        return Tensor(_compiler.placeholder(sizes, to_native(dtype), name or f"input{next(_unnamed)}"))
 
 
 def reduce_axis(extent: Size, name: str = "k") -> Expr:
