@@ -8,6 +8,7 @@
 // data wrap, as do huge constants, and floats get no algebra at all.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -104,6 +105,10 @@ struct ExprNode {
   bool is_index = false;
   bool has_load = false;
   bool has_check = false;
+  bool has_axis = false;
+  /// An index's value at two points, where each axis is at its start and at its end; NaN if not known. What fails at
+  /// one of them needs no attempt at a proof.
+  std::array<double, 2> samples{};
   size_t hash = 0;
 };
 

@@ -96,6 +96,11 @@ Expr divide(const Expr& a, const Expr& b) {
   if (!quotient.terms().empty()) return quotient.expr() + rest.expr() / b;
   if (const auto common = find_common_unit(a, b)) return common->units.expr() / common->divisor.expr();
   if (has_positive_divisor(a, Op::Div)) return a.arg(0) / (a.arg(1) * b);
+  // The sizes after a chain of strided layers stay one division.
+  if (a.op() == Op::Add && a->args.size() == 2 && a.arg(0).op() == Op::Div && a.arg(1).as_int() && b.as_int()) {
+    const Expr& inner = a.arg(0).arg(1);
+    if (inner.as_int() > 0 && (inner * b)->is_index) return (a.arg(0).arg(0) + a.arg(1) * inner) / (inner * b);
+  }
   if (has_positive_divisor(a, Op::Mod)) {
     if (const auto digits = exact_quotient(a.arg(1), b)) return a.arg(0) / b % *digits;
   }
@@ -125,7 +130,8 @@ Expr less(const Expr& a, const Expr& b) {
     for (const int64_t sign : {1, -1}) {
       const Polynomial p = sign > 0 ? difference : -difference - 1;  // Negative exactly when `difference` is not.
       const auto common = find_common_unit(p, std::max<int64_t>(std::abs(p.constant()), 1));
-      if (common && !common->small.is_constant()) return sign > 0 ? common->units.expr() < 0 : common->units.expr() >= 0;
+      if (common && !common->small.is_constant())
+        return sign > 0 ? common->units.expr() < 0 : common->units.expr() >= 0;
     }
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <cmath>
 #include <mutex>
 #include <tuple>
 #include <unordered_map>
@@ -94,16 +95,44 @@ bool is_index(const ExprNode& node) {
   }
 }
 
+double sample(const ExprNode& node, size_t point) {
+  if (!node.is_index) return NAN;
+  const auto arg = [&](size_t i) { return node.args[i]->samples[point]; };
+  const auto end_of = [&](double extent) { return !(extent >= 1) ? NAN : point == 0 ? 0 : extent - 1; };
+  if (node.op == Op::Const) return static_cast<double>(node.integer);
+  if (node.op == Op::Var && node.extent.defined()) return end_of(node.extent->samples[point]);
+  if (node.op == Op::Var) return static_cast<double>(100 + (std::hash<std::string>()(node.text) >> 8 * point) % 400);
+  if (node.op == Op::Clamp && !node.args[0]->is_index) return end_of(arg(1));
+  double value = arg(0);
+  for (size_t i = 1; i < node.args.size(); ++i) {
+    const double other = arg(i);
+    if (std::isnan(value + other) || ((node.op == Op::Div || node.op == Op::Mod) && other < 1)) return NAN;
+    switch (node.op) {
+      case Op::Add: value += other; break;
+      case Op::Mul: value *= other; break;
+      case Op::Div: value = std::floor(value / other); break;
+      case Op::Mod: value -= std::floor(value / other) * other; break;
+      case Op::Min: value = std::min(value, other); break;
+      case Op::Max: value = std::max(value, other); break;
+      default: value = std::max(std::min(value, other - 1), 0.0);  // A clamp.
+    }
+  }
+  return std::abs(value) < index_limit ? value : NAN;
+}
+
 void derive_fields(ExprNode& node) {
+  node.has_axis = node.extent.defined();
   node.has_load = node.op == Op::Load;
   node.has_check = node.op == Op::Check;
   node.depth = node.extent.defined() ? node.extent->depth + 1 : 0;
   for (const Expr& arg : node.args) {
     node.has_load |= arg->has_load;
     node.has_check |= arg->has_check;
+    node.has_axis |= arg->has_axis;
     node.depth = std::max(node.depth, arg->depth + 1);
   }
   node.is_index = is_index(node);
+  node.samples = {sample(node, 0), sample(node, 1)};
 
   const Bounds any = bounds_of_type(node.dtype);
   Bounds bounds = has_bounds(node.dtype) ? exact_bounds(node) : any;

@@ -1,5 +1,6 @@
 // Proves a polynomial non-negative by replacing its atoms, the most derived first, with their worst-case bounds.
 #include <algorithm>
+#include <cmath>
 
 #include "expr/polynomial.h"
 
@@ -12,7 +13,7 @@ class Prover {
     if (!p.is_small()) return false;
     const Bounds bounds = p.bounds();
     if (bounds.low >= 0) return true;
-    if (bounds.high < 0 || --steps_left_ < 0) return false;
+    if (bounds.high < 0 || fails_at_sample(p, 0) || fails_at_sample(p, 1) || --steps_left_ < 0) return false;
 
     const Expr atom = deepest_atom(p);
     if (atom->depth == 0) return false;
@@ -23,11 +24,24 @@ class Prover {
   }
 
  private:
+  static bool fails_at_sample(const Polynomial& p, size_t point) {
+    double sum = 0, magnitude = 0;
+    for (const Term& term : p.terms()) {
+      auto product = static_cast<double>(term.coefficient);
+      for (const Expr& atom : term.factors) product *= atom->samples[point];
+      sum += product;
+      magnitude += std::abs(product);
+    }
+    return sum < 0 && magnitude < 0x1p53;  // Up to there, the arithmetic is exact.
+  }
+
+  /// The bounds of an axis are in terms of dimensions, so axes go first.
   static Expr deepest_atom(const Polynomial& p) {
+    const auto rank = [](const Expr& atom) { return std::pair(atom->has_axis, atom->depth); };
     Expr deepest;
     for (const Term& term : p.terms()) {
       for (const Expr& atom : term.factors) {
-        if (!deepest.defined() || atom->depth > deepest->depth) deepest = atom;
+        if (!deepest.defined() || rank(atom) > rank(deepest)) deepest = atom;
       }
     }
     return deepest;

@@ -26,7 +26,8 @@ bool suggests_batch(Text name) {
 }
 
 int64_t typical_size(Text name, size_t axis, size_t rank) {
-  return axis == 0 && rank > 1 && suggests_batch(name) ? 1 : 128;
+  if (axis == 0 && rank > 1 && suggests_batch(name)) return 1;
+  return rank == 4 ? 256 : 128;  // The side of an image, and the length of a sequence.
 }
 
 }  // namespace

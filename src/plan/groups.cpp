@@ -37,12 +37,6 @@ struct Member {
   CostModel model;
 };
 
-/// Weights are fetched ahead, so most of the shorter of the two times is hidden.
-double with_weights(double cycles, double weight_bytes) {
-  const double streaming = weight_bytes / Target::memory_bytes_per_cycle;
-  return std::max(cycles, streaming) + std::min(cycles, streaming) / 6;
-}
-
 struct Tiling {
   size_t last = 0;  ///< Among the shared axes.
   int64_t block = 1;
@@ -128,7 +122,8 @@ class GroupBuilder {
   }
 
   std::optional<State> with_member(Stage& stage) const {
-    if (stage.formula() == nullptr || stage.folded || stage.pinned || stage.may_fail() || is_ragged(stage))
+    if (stage.formula() == nullptr || stage.folded || stage.pinned || stage.may_fail() || is_ragged(stage) ||
+        has_few_or_many_rows(planner_.vectorization.at(&stage)))
       return std::nullopt;
     State state = group_;
     std::vector<std::optional<Tie>> ties;
@@ -197,6 +192,12 @@ class GroupBuilder {
     return extents;
   }
 
+  /// Weights are fetched ahead, so most of the shorter of the two times is hidden.
+  double with_weights(double cycles, double weight_bytes) const {
+    const double streaming = weight_bytes * caution_ / Target::memory_bytes_per_cycle;
+    return std::max(cycles, streaming) + std::min(cycles, streaming) / 6;
+  }
+
   double alone(const Member& member) const {
     return with_weights(member.model.cycles(member.extents), member.model.shared_bytes(member.extents)) +
            launch_cycles * target_.cores;
@@ -254,6 +255,8 @@ class GroupBuilder {
   const Schedule& schedule_;
   const Target& target_;
   Stage& anchor_;
+  /// Where sizes are a guess, a plan must also suit an input so small that its weights weigh this much more.
+  double caution_ = product(anchor_.shape()).as_int() ? 1 : 4;
   State group_;
   Tiling tiling_;
 };
@@ -261,8 +264,9 @@ class GroupBuilder {
 }  // namespace
 
 void form_groups(Planner& planner) {
-  const auto can_anchor = [](const Stage& stage) {
-    return !stage.pinned && stage.formula() != nullptr && stage.is_root() && !stage.folded && !is_ragged(stage);
+  const auto can_anchor = [&](const Stage& stage) {
+    return !stage.pinned && stage.formula() != nullptr && stage.is_root() && !stage.folded && !is_ragged(stage) &&
+           !has_few_or_many_rows(planner.vectorization.at(&stage));
   };
   // Taking in a producer robs it of a group of its own. So a first pass finds what each prefix of the stages can gain.
   const std::vector<Stage*> stages = planner.schedule.stages();

@@ -73,10 +73,12 @@ class LoopPlanner {
             joined(joined(batch, {panels}), filtered(outer, [&](const Expr& loop) { return !contains(batch, loop); })));
         columns = width;
       }
-      Expr lane = nest_.split(columns, lanes_for(columns, 1)).inner;
-      if (const Expr across = transposed_loop(); across.defined() && unrolled.empty()) {
+      const Expr across = unrolled.empty() ? transposed_loop() : Expr();
+      const bool is_short = across.defined() && columns.extent().as_int() && columns.extent()->high < form_.lanes / 2;
+      Expr lane = is_short ? columns : nest_.split(columns, lanes_for(columns, 1)).inner;
+      if (across.defined()) {
         // A vector spans a few neighbours of each element, so that both sides of the copy move runs.
-        const Expr neighbours = nest_.split(across, 4).inner;
+        const Expr neighbours = nest_.split(across, is_short ? form_.lanes : 4).inner;
         const Exprs loops = mapped(nest_.loops, [](const Loop& loop) { return loop.axis; });
         nest_.reorder(joined(filtered(loops, [&](const Expr& loop) { return loop != neighbours && loop != lane; }),
                              {neighbours, lane}));
@@ -303,9 +305,8 @@ Substitution own_loops(const Stage& stage) { return pair_up(stage.axes(), stage.
 void arrange_alone(const Planner& planner, Stage& stage) {
   const Vectorization& form = planner.vectorization.at(&stage);
   Ints extents = typical_extents(stage);
-  // Rows that are few as a rule, but may be many, get code for each case.
-  const Expr rows = product(extents_of(form.rows));
-  if (form.shares && !rows.as_int() && estimate(rows) < many_rows) {
+  if (has_few_or_many_rows(form)) {
+    const Expr rows = product(extents_of(form.rows));
     LoopPlanner(planner, stage, stage.specialize(rows <= 2 * estimate(rows)), own_loops(stage), extents, true)
         .arrange();
     extents[position(stage.axes(), form.rows[0])] *= many_rows;

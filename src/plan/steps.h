@@ -34,6 +34,9 @@ struct Group {
 /// Enough rows to fill register tiles with little waste.
 inline constexpr int64_t many_rows = 24;
 
+/// Whether the rows of a register tile are few as a rule, but may be many. Such a stage gets code for each case.
+bool has_few_or_many_rows(const Vectorization& form);
+
 struct Planner {
   Schedule& schedule;
   const Target& target;

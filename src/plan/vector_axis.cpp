@@ -90,7 +90,7 @@ double cost_of(const Planner& planner, const Stage& stage, const Vectorization& 
   if (!form.reduces && contraction_factors(stage) && !weights_vary && std::ranges::all_of(accesses, varies)) cost += 1;
   // Channels innermost suit every later convolution too, so they win unless they leave most lanes empty.
   if (weights_vary) cost /= 2.5;
-  if (stage.is_map() && length >= form.lanes && is_wanted_innermost(planner.schedule, stage, along)) cost /= 2 * gather;
+  if (stage.is_map() && is_wanted_innermost(planner.schedule, stage, along)) return 0;
   return cost * vectors * form.lanes / length;
 }
 
@@ -116,6 +116,11 @@ void choose_rows(const Planner& planner, const Stage& stage, Vectorization& form
 
 bool has_register_tiles(const Stage& stage, const Vectorization& form) {
   return stage.reduces() && !form.reduces && !form.run.empty() && selected_axes(stage).empty();
+}
+
+bool has_few_or_many_rows(const Vectorization& form) {
+  const Expr rows = product(extents_of(form.rows));
+  return form.shares && !rows.as_int() && estimate(rows) < many_rows;
 }
 
 Vectorization choose_vectorization(const Planner& planner, const Stage& stage) {
