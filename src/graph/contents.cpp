@@ -15,7 +15,8 @@ std::string op_name(const Node& node) {
       node.kind, [](const Call& call) { return call.op->name.c_str(); },
       [](const Placeholder&) { return "placeholder"; }, [](const Constant&) { return "constant"; },
       [](const Compute&) { return "compute"; }, [](const Scatter&) { return "scatter"; },
-      [](const Extern&) { return "extern"; }, [](const Measure&) { return "measure"; });
+      [](const Extern&) { return "extern"; }, [](const Measure&) { return "measure"; },
+      [](const Control& control) { return control.is_loop() ? "loop" : "if"; });
 }
 
 Exprs expressions_of(const Node::Kind& kind) {
@@ -29,6 +30,9 @@ Exprs expressions_of(const Node::Kind& kind) {
       },
       [&](const Scatter& s) { add(s.axes, extents_of(s.axes), s.index, Exprs{s.previous, s.combined}); },
       [&](const Extern& e) { add(expressions_in(e.body)); },
+      [&](const Control& c) {
+        add(filtered(Exprs{c.selector, c.iteration, c.completed}, std::mem_fn(&Expr::defined)), c.measured);
+      },
       [&](const Call& call) {
         for (const auto& [name, value] : call.attributes) {
           if (const auto* one = std::get_if<Expr>(&value)) add(Exprs{*one});
@@ -42,6 +46,8 @@ std::vector<const Node*> parts_of(const Node& call) { return nodes_between(call.
 
 Exprs measured_by(const Node& node) {
   if (const Measure* measure = node.as<Measure>()) return {measure->symbol};
+  if (const Control* c = node.as<Control>())
+    return c->completed.defined() ? joined({c->completed}, c->measured) : c->measured;
   if (!node.as<Call>()) return {};
   Exprs symbols;
   for (const Node* part : parts_of(node)) symbols = joined(std::move(symbols), measured_by(*part));

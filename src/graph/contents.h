@@ -8,7 +8,8 @@
 
 namespace tenfold {
 
-/// "matmul" for a library node; else "placeholder", "constant", "compute", "scatter", "extern" or "measure".
+/// "matmul" for a library node; else "placeholder", "constant", "compute", "scatter", "extern", "measure", "if" or
+/// "loop".
 std::string op_name(const Node& node);
 
 /// The axes, formulas and symbolic attributes in a node's kind.

@@ -9,6 +9,7 @@
 #include "expr/index.h"
 #include "expr/walk.h"
 #include "graph/contents.h"
+#include "graph/control.h"
 #include "support/lists.h"
 #include "support/visit.h"
 
@@ -96,6 +97,17 @@ Expr flops(const Block& block) {
     const Expr inner = branch ? maximum(flops(branch->then), flops(branch->otherwise)) : 0;
     return inner + operation_count(expressions_of(s));
   }));
+}
+
+/// The cost of all runs of a control node's bodies. What is known only within them counts with its typical size.
+Expr over_bodies(const Node& node, Expr (*cost)(const Graph&)) {
+  const Control& control = *node.as<Control>();
+  const Exprs inner = inner_symbols(node);
+  Rewriter typical(pair_up(inner, mapped(inner, [](const Expr& symbol) { return Expr(symbol->estimate); })));
+  const Expr first = typical(cost(*control.bodies[0]));
+  if (!control.is_loop()) return maximum(first, typical(cost(*control.bodies[1])));
+  return first *
+         (control.completed.defined() ? minimum(control.selector, control.completed->estimate) : control.selector);
 }
 
 /// For each tensor that a node reads, how many elements each of its reads touches.
@@ -218,6 +230,7 @@ Expr flops(const Node& node) {
       node.kind, [](const Compute& formula) { return flops(formula); },
       [](const Scatter& scatter) { return points(scatter.axes, {}) * operation_count({scatter.combined}); },
       [](const Extern& program) { return flops(program.body); },
+      [&](const Control&) { return over_bodies(node, flops); },
       [&](const Call&) { return total(mapped(parts_of(node), [](const Node* part) { return flops(*part); })); },
       [](const auto&) { return Expr(0); });
 }
@@ -228,6 +241,7 @@ Expr flops(const Graph& graph) {
 
 Expr bytes_moved(const Node& node) {
   if (node.as<Placeholder>() || node.as<Constant>()) return 0;
+  if (node.as<Control>()) return over_bodies(node, bytes_moved);
   Reads reads;
   note_reads(node, reads);
   Exprs terms = mapped(node.outputs(), [](const Tensor& t) { return t.size() * size_of(t.dtype()); });

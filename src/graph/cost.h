@@ -14,7 +14,7 @@ enum class FusionClass : uint8_t {
   Injective,    ///< Reads at any other positions, such as those of a transpose, a slice or a gather.
   Reduction,
   Contraction,  ///< A sum of products of two different operands.
-  Opaque,       ///< Has no formula for one element: scatters, loop programs, inputs and constants.
+  Opaque,       ///< Has no formula for one element: scatters, loop programs, control flow, inputs and constants.
 };
 
 std::string_view name_of(FusionClass fusion_class);
@@ -36,7 +36,8 @@ Exprs usual_work(const Compute& formula);
 /// away, so all their points together evaluate the formula once.
 Exprs selected_axes(const Compute& formula);
 
-/// Operations in all, as an expression in dimensions. A loop whose extent varies counts with its mean extent.
+/// Operations in all, as an expression in dimensions. A loop whose extent varies counts with its mean extent, and an
+/// `if` with its dearer branch.
 Expr flops(const Compute& formula);
 Expr flops(const Node& node);
 Expr flops(const Graph& graph);

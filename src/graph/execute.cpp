@@ -137,6 +137,7 @@ class Program {
     return [] {};
   }
 
+  static Action prepare(const Break&) { fail("a loop program cannot leave a loop early"); }
   static Action prepare(const Launch&) { fail("a loop program cannot launch kernels"); }
 
   std::unordered_map<ArrayRef, HostArray> own_;

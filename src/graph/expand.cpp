@@ -4,6 +4,7 @@
 
 #include "expr/print.h"
 #include "graph/contents.h"
+#include "graph/control.h"
 #include "graph/formula.h"
 #include "graph/graph.h"
 #include "graph/operator.h"
@@ -24,16 +25,37 @@ class Expander {
     }
   }
 
+  Graph operator()(const Graph& graph) {
+    requirements_.clear();
+    Graph result = transform(graph, [&](const Node& node, const Tensors& inputs) -> Tensors {
+      if (options_.only != nullptr && options_.only != &node) return {};
+      if (!node.as<Call>()) return expanded(node, inputs);
+      return in_context(node.source.empty() ? node.as<Call>()->op->name : node.source,
+                        [&] { return options_.only ? step(node, inputs) : fully(node, inputs); });
+    });
+    result.requirements = joined(std::move(result.requirements), requirements_);
+    return result;
+  }
+
+ private:
+  /// The results of any node on `inputs`, in terms of primitives.
+  Tensors expanded(const Node& node, const Tensors& inputs) {
+    if (node.as<Call>()) return fully(node, inputs);
+    if (!node.as<Control>()) return rebuild(node, inputs);
+    const auto in_body = [&](const Graph& body) { return Expander(*this)(body); };
+    return make_node(with_bodies(*node.as<Control>(), in_body), inputs, {node.results.begin(), node.results.end()});
+  }
+
   /// The node's results on `inputs`, by the first expansion that accepts.
-  Tensors step(const Node& node, const Tensors& inputs) const {
+  Tensors step(const Node& node, const Tensors& inputs) {
     const Call& use = *node.as<Call>();
     for (const Expansion* expansion : candidates(*use.op)) {
       RequirementScope scope;  // An expansion that declines leaves nothing behind.
       const RemeasureScope same_sizes(measured_by(node));
- Tensors results = run_expansion(*use.op, *expansion, inputs, use.attributes, &target_);
+      Tensors results = run_expansion(*use.op, *expansion, inputs, use.attributes, &target_);
       if (results.empty()) continue;
       check_types(node, *expansion, results);
-      requirements = joined(std::move(requirements), scope.requirements);
+      requirements_ = joined(std::move(requirements_), scope.requirements);
       return results;
     }
     fail("every expansion of '{}' declined", use.op->name);
@@ -50,19 +72,16 @@ class Expander {
       return mapped(list, [&](const Tensor& t) { return replaced.contains(t) ? replaced[t] : t; });
     };
     for (const Node* inner : nodes_between(inputs, results)) {
-      const Tensors made =
-          inner->as<Call>() ? fully(*inner, current(inner->inputs)) : rebuild(*inner, current(inner->inputs));
+      const Tensors made = expanded(*inner, current(inner->inputs));
       for (size_t i = 0; i < made.size(); ++i) replaced[inner->output(i)] = made[i];
     }
     chain_.pop_back();
     const auto& schedules = node.as<Call>()->op->schedules;
-    const auto schedule = std::find_if(schedules.rbegin(), schedules.rend(), [&](const auto& s) { return target_.matches(s.target); });
+    const auto schedule =
+        std::find_if(schedules.rbegin(), schedules.rend(), [&](const auto& s) { return target_.matches(s.target); });
     return schedule == schedules.rend() ? current(results) : schedule->pin(inputs, current(results));
   }
 
-  mutable std::vector<Requirement> requirements;
-
- private:
   std::vector<const Expansion*> candidates(const Operator& op) const {
     const auto chosen = options_.chosen.find(op.name);
     const auto is_chosen = [&](const Expansion* e) {
@@ -95,19 +114,13 @@ class Expander {
   const Target& target_;
   const ExpandOptions& options_;
   std::vector<std::string> chain_;
+  std::vector<Requirement> requirements_;
 };
 
 }  // namespace
 
 Graph expand(const Graph& graph, const Target& target, const ExpandOptions& options) {
-  Expander expander(target, options);
-  Graph result = transform(graph, [&](const Node& node, const Tensors& inputs) -> Tensors {
-    if (!node.as<Call>() || (options.only != nullptr && options.only != &node)) return {};
-    return in_context(node.source.empty() ? node.as<Call>()->op->name : node.source,
-                      [&] { return options.only ? expander.step(node, inputs) : expander.fully(node, inputs); });
-  });
-  result.requirements = joined(std::move(result.requirements), expander.requirements);
-  return result;
+  return Expander(target, options)(graph);
 }
 
 }  // namespace tenfold

@@ -226,9 +226,16 @@ Tensors extern_node(Extern program) {
 
 MeasuredDim measure(const Tensor& size, std::string name, int64_t estimate) {
   if (size.rank() != 0 || size.dtype() != DType::Int64) fail("a size must be an int64 scalar");
-  const Expr symbol = remeasured.empty() ? dim(name, estimate) : remeasured.front();
+  const Expr symbol = measured_dim(name, estimate);
+  const Tensor measured = make_node(Measure{symbol}, {size}, {{std::move(name), DType::Int64, {0}}})[0];
+  note_measure(measured);
+  return {symbol, measured};
+}
+
+Expr measured_dim(std::string name, int64_t estimate) {
+  Expr symbol = remeasured.empty() ? dim(std::move(name), estimate) : remeasured.front();
   std::erase(remeasured, symbol);
-  return {symbol, make_node(Measure{symbol}, {size}, {{std::move(name), DType::Int64, {0}}})[0]};
+  return symbol;
 }
 
 RemeasureScope::RemeasureScope(Exprs symbols) : outer_(std::exchange(remeasured, std::move(symbols))) {}

@@ -70,6 +70,8 @@ struct MeasuredDim {
   Tensor measured;
 };
 MeasuredDim measure(const Tensor& size, std::string name, int64_t estimate = 64);
+/// Just the dimension, for a node that binds it.
+Expr measured_dim(std::string name, int64_t estimate = 64);
 /// While it lives, `measure` gives these dimensions, in order, before it makes new ones. A node that is expanded again
 /// thus keeps the dimensions that its readers use.
 class RemeasureScope {

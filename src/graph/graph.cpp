@@ -7,6 +7,7 @@
 #include "expr/print.h"
 #include "expr/walk.h"
 #include "graph/contents.h"
+#include "graph/control.h"
 #include "graph/formula.h"
 #include "graph/operator.h"
 #include "support/lists.h"
@@ -53,9 +54,18 @@ std::vector<Requirement> restated(const std::vector<Requirement>& requirements, 
   return std::move(scope.requirements);
 }
 
+Graph rewritten(const Graph& graph, const std::function<Expr(const Expr&)>& rewrite) {
+  Graph result =
+      transform(graph, [&](const Node& node, const Tensors& inputs) { return rebuild(node, inputs, rewrite); });
+  Rewriter each([&](const Expr& e) { return e.op() == Op::Var ? rewrite(e) : e; });
+  result.requirements = restated(result.requirements, each);
+  return result;
+}
+
 }  // namespace
 
-Graph::Graph(Tensors inputs_, Tensors outputs_, std::vector<std::string> names, std::vector<Requirement> requirements_)
+Graph::Graph(Tensors inputs_, Tensors outputs_, std::vector<std::string> names, std::vector<Requirement> requirements_,
+             const Tensors& measures_)
     : inputs(std::move(inputs_)),
       outputs(std::move(outputs_)),
       output_names(std::move(names)),
@@ -69,12 +79,19 @@ Graph::Graph(Tensors inputs_, Tensors outputs_, std::vector<std::string> names, 
     if (!input.node().as<Placeholder>()) fail("the input '{}' is not a placeholder", input.name());
     if (!taken.insert(input.name()).second) fail("two inputs are named '{}'", input.name());
   }
-  for (const Node* node : nodes_between(inputs, outputs)) {
+  for (const Node* node : nodes_between(inputs, measures_)) {
+    if (!measured_by(*node).empty()) measures = joined(std::move(measures), node->outputs());
+  }
+  for (const Node* node : nodes_between(inputs, joined(measures, outputs))) {
     if (node->as<Placeholder>()) fail("the outputs need '{}', which is not among the inputs", node->results[0].name);
   }
 }
 
-std::vector<const Node*> Graph::nodes() const { return nodes_between({}, outputs); }
+std::vector<const Node*> Graph::nodes() const { return nodes_between({}, joined(measures, outputs)); }
+
+std::vector<const Node*> Graph::nodes_with_inputs() const {
+  return nodes_between({}, joined(joined(inputs, measures), outputs));
+}
 
 Exprs Graph::symbols() const {
   Exprs extents;
@@ -93,11 +110,7 @@ Graph Graph::substitute(const std::map<std::string, int64_t>& dims) const {
     for (const Expr& symbol : named) sizes[symbol] = size;
   }
   Rewriter fix(sizes);
-  Graph fixed = transform(*this, [&](const Node& node, const Tensors& new_inputs) {
-    return rebuild(node, new_inputs, [&](const Expr& e) { return fix(e); });
-  });
-  fixed.requirements = restated(fixed.requirements, fix);
-  return fixed;
+  return rewritten(*this, std::ref(fix));
 }
 
 std::vector<const Node*> nodes_between(const Tensors& boundary, const Tensors& outputs) {
@@ -149,6 +162,10 @@ Tensors rebuild(const Node& node, const Tensors& inputs, const std::function<Exp
       [&](const Extern& e) {
         return primitive(Extern{mapped(e.outputs, re), rewrite_expressions(e.body, std::ref(re), std::ref(re))});
       },
+      [&](Control c) {
+        c.selector = re(c.selector);
+        return primitive(rewrite ? with_bodies(c, [&](const Graph& body) { return rewritten(body, rewrite); }) : c);
+      },
       [&](const Call& c) {
         Attributes attributes = c.attributes;
         for (auto& [name, value] : attributes) {
@@ -157,7 +174,7 @@ Tensors rebuild(const Node& node, const Tensors& inputs, const std::function<Exp
         }
         if (inputs == node.inputs && attributes == c.attributes) return node.outputs();
         const RemeasureScope same_sizes(measured_by(node));
- return in_context(node.source.empty() ? c.op->name : node.source,
+        return in_context(node.source.empty() ? c.op->name : node.source,
                           [&] { return call(c.op, inputs, attributes); });
       });
 }
@@ -169,7 +186,7 @@ Graph transform(const Graph& graph, const std::function<Tensors(const Node&, con
   };
   RequirementScope scope;
   scope.requirements = graph.requirements;
-  for (const Node* node : nodes_between({}, joined(graph.inputs, graph.outputs))) {
+  for (const Node* node : graph.nodes_with_inputs()) {
     const SourceScope source(node->source);
     const Tensors inputs = current(node->inputs);
     Tensors results = rule(*node, inputs);
@@ -180,7 +197,8 @@ Graph transform(const Graph& graph, const std::function<Tensors(const Node&, con
   }
   std::unordered_set<Expr> stated;
   std::erase_if(scope.requirements, [&](const Requirement& r) { return !stated.insert(r.condition).second; });
-  return {current(graph.inputs), current(graph.outputs), graph.output_names, std::move(scope.requirements)};
+  return {current(graph.inputs), current(graph.outputs), graph.output_names, std::move(scope.requirements),
+          current(graph.measures)};
 }
 
 }  // namespace tenfold

@@ -14,16 +14,21 @@ struct Graph {
   /// Names the outputs "output0", "output1", ... unless `output_names` are given. Refuses a placeholder that the
   /// outputs need and `inputs` lacks, and two inputs of one name.
   Graph(Tensors inputs, Tensors outputs, std::vector<std::string> output_names = {},
-        std::vector<Requirement> requirements = {});
+        std::vector<Requirement> requirements = {}, const Tensors& measures = {});
 
   Tensors inputs;
   Tensors outputs;
   std::vector<std::string> output_names;
   /// Those that no node holds, such as the requirements of nodes that were folded away.
   std::vector<Requirement> requirements;
+  /// Results of nodes that bind dimensions, oldest first. These run first, so that any node may use their dimensions
+  /// without depending on them.
+  Tensors measures;
 
-  /// The nodes that the outputs need, each after its inputs.
+  /// The nodes that the measures and outputs need, each after its inputs.
   std::vector<const Node*> nodes() const;
+  /// The same with all inputs, used or not, first.
+  std::vector<const Node*> nodes_with_inputs() const;
   /// The dimensions of the inputs, in order of appearance.
   Exprs symbols() const;
   /// With the named dimensions fixed. An unknown name is an error.

@@ -8,6 +8,7 @@
 #include "expr/print.h"
 #include "expr/walk.h"
 #include "graph/contents.h"
+#include "graph/control.h"
 #include "graph/execute.h"
 #include "support/lists.h"
 #include "support/visit.h"
@@ -16,6 +17,7 @@ namespace tenfold {
 namespace {
 
 using Arrays = std::vector<HostArray>;
+using Sizes = std::unordered_map<Expr, int64_t>;
 using Values = std::unordered_map<Tensor, HostArray>;
 
 class Interpreter {
@@ -115,6 +117,57 @@ class Interpreter {
     return mapped(node.results, [&](const Result& r) { return HostArray::zeros(r.dtype, integers(r.shape)); });
   }
 
+  void bind(const Expr& symbol, int64_t size) {
+    sizes_[symbol] = size;
+    require(std::exchange(waiting_[symbol], {}));
+  }
+
+  /// `sizes` has the dimensions that are the body's own.
+  Arrays run_body(const Graph& body, const Arrays& inputs, Sizes sizes) const {
+    Interpreter inner;
+    inner.sizes_ = std::move(sizes);
+    inner.sizes_.insert(sizes_.begin(), sizes_.end());
+    Values values;
+    for (size_t i = 0; i < body.inputs.size(); ++i) values[body.inputs[i]] = inputs[i];
+    inner.require(body.requirements);
+    return inner.run(body.nodes(), std::move(values), body.outputs, {});
+  }
+
+  Arrays run_loop(const Node& node, Arrays inputs) {
+    const Control& loop = *node.as<Control>();
+    const Graph& body = *loop.bodies[0];
+    const std::vector<BoundDimension> dimensions = bound_dimensions(node);
+    const auto goes_on = [&] { return !loop.completed.defined() || inputs[0].at(0).integer != 0; };
+    std::vector<Arrays> slices;  // Of each iteration, at the positions of their results.
+    for (const int64_t most = integers({loop.selector})[0]; std::ssize(slices) < most && goes_on();) {
+      Sizes own = {{loop.iteration, std::ssize(slices)}};
+      for (const auto& [symbol, result, axis] : dimensions) {
+        if (result < loop.states) own[body.inputs[result].dim(axis)] = inputs[result].shape[axis];
+      }
+      Arrays& outputs = slices.emplace_back(run_body(body, inputs, std::move(own)));
+      for (size_t s = 0; s < loop.states; ++s) inputs[s] = std::exchange(outputs[s], {});
+      for (const auto& [symbol, result, axis] : dimensions) {
+        if (result >= loop.states && outputs[result].shape[axis] != slices[0][result].shape[axis])
+          fail_with_details(uneven_slices, {slices[0][result].shape[axis], outputs[result].shape[axis]});
+      }
+    }
+
+    if (loop.completed.defined()) bind(loop.completed, std::ssize(slices));
+    for (const auto& [symbol, result, axis] : dimensions)
+      bind(symbol, result < loop.states ? inputs[result].shape[axis]
+                   : slices.empty()     ? 0
+                                        : slices[0][result].shape[axis]);
+    Arrays results = zeros_like(node);
+    std::copy_n(inputs.begin(), loop.states, results.begin());
+    for (size_t r = loop.states; r < results.size(); ++r) {
+      int64_t position = 0;
+      for (const Arrays& outputs : slices) {
+        for (int64_t i = 0, size = outputs[r].size(); i < size; ++i) results[r].set(position++, outputs[r].at(i));
+      }
+    }
+    return results;
+  }
+
   Arrays run(const Node& node, const Values& values) {
     require(node.requirements);
     const auto primitive = [&](const auto& kind) {
@@ -131,9 +184,15 @@ class Interpreter {
         [&](const Measure& measure) {
           const int64_t size = values.at(node.inputs[0]).at(0).integer;
           if (size < 0) fail<InvalidInput>("the size '{}' cannot be {}", measure.symbol, size);
-          sizes_[measure.symbol] = size;
-          require(std::exchange(waiting_[measure.symbol], {}));
+          bind(measure.symbol, size);
           return zeros_like(node);
+        },
+        [&](const Control& control) {
+          Arrays inputs = mapped(node.inputs, [&](const Tensor& input) { return values.at(input); });
+          if (control.is_loop()) return run_loop(node, std::move(inputs));
+          Arrays results = run_body(*control.bodies[integers({control.selector})[0] ? 0 : 1], inputs, {});
+          for (const auto& [symbol, result, axis] : bound_dimensions(node)) bind(symbol, results[result].shape[axis]);
+          return results;
         },
         [&](const Call& call) {
           Values arguments;
@@ -144,7 +203,7 @@ class Interpreter {
         });
   }
 
-  std::unordered_map<Expr, int64_t> sizes_;
+  Sizes sizes_;
   std::unordered_map<Expr, std::vector<Requirement>> waiting_;  ///< By a dimension that is yet to be measured.
 };
 

@@ -11,6 +11,7 @@
 #include "expr/walk.h"
 #include "graph/base64.h"
 #include "graph/contents.h"
+#include "graph/control.h"
 #include "graph/formula.h"
 #include "graph/json.h"
 #include "graph/json_names.h"
@@ -126,7 +127,7 @@ class Reader {
     return {field(json, "inputs", list_of(tensor)),
             field(json, "outputs", list_of([&](const Json& output) { return field(output, "tensor", tensor); })),
             field(json, "outputs", list_of([](const Json& output) { return field(output, "name", text); })),
-            requirements(json)};
+            requirements(json), optional_field(json, "measures", list_of(tensor))};
   }
 
  private:
@@ -292,6 +293,30 @@ class Reader {
     return results;
   }
 
+  Tensors read_control(const Json& json, bool is_loop, const Tensors& inputs) {
+    const auto body = [&](const Json& item) {
+      return std::make_shared<const Graph>(field(item, "inputs", list_of(tensor)),
+                                           field(item, "outputs", list_of(tensor)), std::vector<std::string>(),
+                                           requirements(item), optional_field(item, "measures", list_of(tensor)));
+    };
+    Control control{field(json, "bodies", list_of(body)),
+                    is_loop ? field(json, "count", index) : field(json, "condition", condition),
+                    field(json, "measured", list_of(symbol))};
+    if (is_loop) {
+      control.iteration = field(json, "iteration", symbol);
+      control.states = field(json, "states", integer);
+      control.completed =
+          optional_field(json, "completed", [&](const Json& id) { return id.is_null() ? Expr() : symbol(id); });
+    }
+    std::vector<Array> types;
+    for (const Shape& shape : field(json, "shapes", list_of(list_of(index)))) {
+      if (control.bodies.empty() || types.size() == control.bodies[0]->outputs.size())
+        fail("it has more shapes than its body has outputs");
+      types.push_back({"", control.bodies[0]->outputs[types.size()].dtype(), shape});
+    }
+    return control_node(std::move(control), inputs, types);
+  }
+
   /// The results, but for their names and the node's stated inputs and requirements.
   Tensors read_kind(const Json& json, const std::string& kind, const Tensors& inputs) {
     std::unordered_set<ArrayRef> readable;
@@ -304,6 +329,7 @@ class Reader {
     if (kind == "constant") return {read_constant(json)};
     if (kind == "compute") return compute(vetted(read_compute(json)));
     if (kind == "extern") return read_extern(json, readable);
+    if (kind == "if" || kind == "loop") return read_control(json, kind == "loop", inputs);
     if (kind == "scatter") {
       const Tensor data = field(json, "data", tensor);
       if (!contains(inputs, data)) fail("'data' is not an input");

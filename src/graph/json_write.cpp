@@ -150,6 +150,7 @@ class Writer {
   Json fields(const Allocate& s) {
     return {{"kind", "allocate"}, {"array", write(s.array)}, {"memory", memory_names.at(static_cast<size_t>(s.memory))}};
   }
+  static Json fields(const Break&) { fail("a loop program cannot leave a loop early"); }
   static Json fields(const Launch&) { fail("a loop program cannot launch kernels"); }
   // clang-format on
 
@@ -185,6 +186,23 @@ class Writer {
   Json fields(const Extern& e, const Node&) { return {{"outputs", write(e.outputs)}, {"body", write(e.body)}}; }
   Json fields(const Measure& m, const Node&) { return {{"symbol", write(m.symbol)}}; }
 
+  Json fields(const Control& c, const Node& node) {
+    const auto body = [&](const std::shared_ptr<const Graph>& graph) {
+      return Json{{"inputs", write(graph->inputs)},
+                  {"outputs", write(graph->outputs)},
+                  {"measures", write(graph->measures)},
+                  {"requirements", write(graph->requirements)}};
+    };
+    Json json = {{c.is_loop() ? "count" : "condition", write(c.selector)},
+                 {"shapes", mapped(node.results, [&](const Result& r) { return write(r.shape); })},
+                 {"measured", write(c.measured)}};
+    if (c.is_loop())
+      json.update({{"iteration", write(c.iteration)}, {"states", c.states}, {"completed", write(c.completed)}});
+    json = with_definitions(std::move(json));  // The bodies' requirements have their own.
+    json["bodies"] = mapped(c.bodies, body);
+    return json;
+  }
+
   Json fields(const Call& call, const Node&) {
     Json attributes = Json::object();
     for (const auto& [key, value] : call.attributes) attributes[key] = write(value);
@@ -197,13 +215,24 @@ class Writer {
   Json definitions_;
 };
 
+/// Adds the nodes of a graph, of its defaults and of the bodies within it.
+void collect(const Graph& graph, std::vector<const Node*>& nodes) {
+  for (const Node* node : graph.nodes_with_inputs()) {
+    nodes.push_back(node);
+    const Placeholder* input = node->as<Placeholder>();
+    if (input != nullptr && input->fallback.defined()) nodes.push_back(&input->fallback.node());
+    if (!node->as<Control>()) continue;
+    for (const auto& body : node->as<Control>()->bodies) collect(*body, nodes);
+  }
+}
+
 }  // namespace
 
 std::string to_json(const Graph& graph) {
-  Tensors roots = joined(graph.inputs, graph.outputs);
-  for (const Tensor& input : graph.inputs) roots.push_back(input.node().as<Placeholder>()->fallback);
-  std::vector<const Node*> nodes = nodes_between({}, roots);
+  std::vector<const Node*> nodes;
+  collect(graph, nodes);
   std::ranges::sort(nodes, {}, [](const Node* node) { return node->results[0].serial; });
+  nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
 
   // A line for each node keeps the text both small and fit for `diff`.
   Writer writer(nodes);
@@ -214,8 +243,9 @@ std::string to_json(const Graph& graph) {
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     outputs.push_back({{"name", graph.output_names[i]}, {"tensor", writer.write(graph.outputs[i])}});
   }
-  text += fmt::format("\n],\n\"inputs\":{},\n\"outputs\":{},\n\"requirements\":{}}}\n",
-                      compact(writer.write(graph.inputs)), compact(outputs), compact(writer.write(graph.requirements)));
+  text += fmt::format("\n],\n\"inputs\":{},\n\"outputs\":{},\n\"measures\":{},\n\"requirements\":{}}}\n",
+                      compact(writer.write(graph.inputs)), compact(outputs), compact(writer.write(graph.measures)),
+                      compact(writer.write(graph.requirements)));
   return text;
 }
 

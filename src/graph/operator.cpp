@@ -66,12 +66,20 @@ Tensors run_expansion(const Operator& op, const Expansion& expansion, const Tens
 }
 
 Tensors call(const OperatorRef& op, Tensors inputs, Attributes attributes) {
-  RequirementScope scope;
+  std::optional<RequirementScope> scope(std::in_place);
   Tensors definition = run_expansion(*op, op->expansions[0], inputs, attributes, nullptr);
   if (definition.empty()) fail("the default expansion of '{}' gave no result", op->name);
   const auto types = mapped(definition, [&](const Tensor& t) { return Array{op->name, t.dtype(), t.shape()}; });
-  return make_node(Call{op, std::move(attributes), std::move(definition)}, std::move(inputs), types,
-                   std::move(scope.requirements));
+  Tensors results = make_node(Call{op, std::move(attributes), std::move(definition)}, std::move(inputs), types,
+                              std::move(scope->requirements));
+  const bool measures = !scope->measures.empty();
+  scope.reset();
+  if (measures) note_measure(results[0]);
+  return results;
+}
+
+void note_measure(const Tensor& result) {
+  if (innermost_scope != nullptr) innermost_scope->measures.push_back(result);
 }
 
 void require(const Expr& condition, std::string message, const Exprs& details) {

@@ -55,7 +55,10 @@ Tensors run_expansion(const Operator& op, const Expansion& expansion, const Tens
 /// InvalidModel error now; one that can't be decided is tested on each run. "{}" in `message` stands for each detail.
 void require(const Expr& condition, std::string message, const Exprs& details = {});
 
-/// Collects what `require` leaves undecided on this thread while the scope lives.
+/// Tells the innermost `RequirementScope`, if there is one, that the node of `result` binds dimensions.
+void note_measure(const Tensor& result);
+
+/// Collects what `require` leaves undecided on this thread, and what is measured there, while the scope lives.
 class RequirementScope {
  public:
   RequirementScope();
@@ -64,6 +67,7 @@ class RequirementScope {
   RequirementScope& operator=(const RequirementScope&) = delete;
 
   std::vector<Requirement> requirements;
+  Tensors measures;
 
  private:
   RequirementScope* outer_;

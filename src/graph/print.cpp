@@ -6,6 +6,7 @@
 #include <cctype>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "expr/walk.h"
 #include "graph/host_array.h"
@@ -52,15 +53,16 @@ class Names {
 
 class Printer {
  public:
-  std::string print(const Graph& graph) {
+  void print(const Graph& graph) {
     for (const Expr& symbol : graph.symbols()) variable_name(symbol);
-    for (const Node* node : nodes_between({}, joined(graph.inputs, graph.outputs))) print(*node);
+    for (const Node* node : graph.nodes_with_inputs()) print(*node);
     print(graph.requirements);
     for (size_t i = 0; i < graph.outputs.size(); ++i) {
       text_ += fmt::format("output {} = {}\n", word(graph.output_names[i]), name(graph.outputs[i].array()));
     }
-    return text_;
   }
+
+  std::string text() const { return text_; }
 
  private:
   std::string name(const ArrayRef& array) { return array ? word(global_.of(array.get(), array->name)) : "none"; }
@@ -123,6 +125,13 @@ class Printer {
           return fmt::format("extern({}) writing {}", fmt::join(inputs, ", "), fmt::join(outputs, ", "));
         },
         [&](const Measure& m) { return fmt::format("measure {} = {}", show(m.symbol), inputs[0]); },
+        [&](const Control& c) {
+          if (!c.is_loop()) return fmt::format("if({}) {}", fmt::join(inputs, ", "), show(c.selector));
+          const auto end_of_states = inputs.begin() + c.states;
+          return fmt::format("loop({}; {}) {} < {}{}", fmt::join(inputs.begin(), end_of_states, ", "),
+                             fmt::join(end_of_states, inputs.end(), ", "), show(c.iteration), show(c.selector),
+                             c.completed.defined() ? " while the first state holds" : "");
+        },
         [&](const Call& call) {
           std::vector<std::string> arguments = inputs;
           for (const auto& [key, value] : call.attributes) arguments.push_back(key + "=" + to_string(value, naming_));
@@ -141,7 +150,19 @@ class Printer {
       return renamed.try_emplace(array, make_array(name(array), array->dtype, array->shape)).first->second;
     };
     Rewriter on_loads([&](const Expr& e) { return e.op() == Op::Load ? load(on_array(e->array), e->args) : e; });
-    for (const char c : to_string(rewrite_expressions(body, std::ref(on_loads), on_array))) {
+    indent(to_string(rewrite_expressions(body, std::ref(on_loads), on_array)));
+  }
+
+  void print(const Control& control) {
+    for (size_t b = 0; b < control.bodies.size(); ++b) {
+      const std::string before = std::exchange(text_, {});
+      print(*control.bodies[b]);
+      indent(std::exchange(text_, fmt::format("{}{}:\n", before, role_of_body(control, b))));
+    }
+  }
+
+  void indent(const std::string& lines) {
+    for (const char c : lines) {
       if (text_.back() == '\n') text_ += "  ";
       text_ += c;
     }
@@ -158,6 +179,7 @@ class Printer {
     text_ += fmt::format("{} = {}", fmt::join(declared, ", "), definition(node));
     text_ += node.source.empty() ? "\n" : "  # " + word(node.source) + "\n";
     if (const Extern* program = node.as<Extern>()) print(program->body);
+    if (const Control* control = node.as<Control>()) print(*control);
   }
 
   Names global_, local_;
@@ -168,7 +190,15 @@ class Printer {
 
 }  // namespace
 
-std::string to_string(const Graph& graph) { return Printer().print(graph); }
+std::string to_string(const Graph& graph) {
+  Printer printer;
+  printer.print(graph);
+  return printer.text();
+}
+
+std::string_view role_of_body(const Control& control, size_t number) {
+  return control.is_loop() ? "body" : number == 0 ? "then" : "else";
+}
 
 std::string to_string(const Attribute& attribute, const Naming& naming) {
   return match(

@@ -14,6 +14,9 @@ std::string to_string(const Graph& graph);
 
 std::string to_string(const Attribute& attribute, const Naming& naming = {});
 
+/// "then", "else" or "body".
+std::string_view role_of_body(const Control& control, size_t number);
+
 /// "float32[batch, 384]"
 std::string type_of(const Array& array, const Naming& naming = {});
 

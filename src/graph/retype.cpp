@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "expr/print.h"
+#include "graph/control.h"
 #include "graph/formula.h"
 #include "graph/host_array.h"
 #include "graph/operator.h"
@@ -50,6 +51,9 @@ class Retyper {
           const auto on_array = [&](const ArrayRef& array) { return map(array); };
           const Block body = rewrite_expressions(e.body, [&](const Expr& x) { return map(x); }, on_array);
           return primitive(Extern{mapped(e.outputs, on_array), body});
+        },
+        [&](const Control& c) {
+          return primitive(with_bodies(c, [&](const Graph& body) { return astype(body, dtype_); }));
         },
         [&](const Call& c) {
           Attributes attributes = c.attributes;
@@ -113,7 +117,7 @@ Graph astype(const Graph& graph, DType dtype, const std::optional<std::vector<co
   if (nodes) {
     chosen.insert(nodes->begin(), nodes->end());
     std::unordered_set<const Node*> strangers = chosen;
-    for (const Node* node : nodes_between({}, joined(graph.inputs, graph.outputs))) strangers.erase(node);
+    for (const Node* node : graph.nodes_with_inputs()) strangers.erase(node);
     if (!strangers.empty()) fail("cannot change the type of a node that is not in the graph");
   }
 

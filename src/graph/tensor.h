@@ -14,6 +14,7 @@
 
 namespace tenfold {
 
+struct Graph;
 struct Node;
 struct Operator;
 
@@ -123,6 +124,21 @@ struct Measure {
   Expr symbol;
 };
 
+/// An `if`, which runs one of two bodies, or a `loop`, which repeats one. A body has an input for each of the node's
+/// and an output for each result, and may use the dimensions around it. The functions in graph/control.h make these.
+struct Control {
+  std::vector<std::shared_ptr<const Graph>> bodies;
+  Expr selector;   ///< In dimensions: whether an `if` takes its first body, or how often a loop runs.
+  Exprs measured;  ///< The dimensions of results that it binds as it runs, to the sizes of the body's outputs.
+
+  // Of a loop. Its first inputs and results are states, and its other results stack what the iterations give.
+  Expr iteration;
+  size_t states = 0;
+  Expr completed;  ///< If defined, it also ends once its first state is false, and binds this to the iterations run.
+
+  bool is_loop() const { return iteration.defined(); }
+};
+
 /// A use of a library operator.
 struct Call {
   std::shared_ptr<const Operator> op;
@@ -139,7 +155,7 @@ struct Pin {
 };
 
 struct Node : std::enable_shared_from_this<Node> {
-  using Kind = std::variant<Placeholder, Constant, Compute, Scatter, Extern, Measure, Call>;
+  using Kind = std::variant<Placeholder, Constant, Compute, Scatter, Extern, Measure, Control, Call>;
 
   Kind kind;
   Tensors inputs;  ///< Only a Call's may be undefined.

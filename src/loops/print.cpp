@@ -48,6 +48,7 @@ class Printer {
                                           show(f.var), show(f.extent)});
         },
         [&](const If& i) { return line("if {}:", {show(i.condition)}); },
+        [&](const Break& b) { return line("break if {}", {show(b.condition)}); },
         [&](const Let& l) { return line("{} = {}", {show(l.var), show(l.value)}); },
         [&](const Store& w) { return line("{}{} = {}", {naming_.array(w.array), show(w.index), show(w.value)}); },
         [&](const Assert& a) {
@@ -74,7 +75,7 @@ class Printer {
 
   std::string place(const Allocate& a) {
     constexpr std::string_view names[] = {"registers", "scratch",        "workspace", "weights",
-                                          "input",     "shape of input", "output"};
+                                          "input",     "shape of input", "output",    "growing block"};
     const std::string memory(names[static_cast<int>(a.memory)]);
     return a.place.defined() ? fmt::format("{} at {}", memory, show(a.place)) : memory;
   }

@@ -21,6 +21,7 @@ struct Kernel {
 struct Program {
   Block body;
   std::vector<Kernel> kernels;
+  int64_t growing_blocks = 0;  ///< How many the body uses.
 };
 
 }  // namespace tenfold

@@ -17,6 +17,8 @@ void visit_fields(Kind& s, const OnExpr& expr, const OnArray& array, const OnBlo
     expr(s.var), expr(s.extent), block(s.body);
   } else if constexpr (std::is_same_v<K, If>) {
     expr(s.condition), block(s.then), block(s.otherwise);
+  } else if constexpr (std::is_same_v<K, Break>) {
+    expr(s.condition);
   } else if constexpr (std::is_same_v<K, Let>) {
     expr(s.value), expr(s.var);
   } else if constexpr (std::is_same_v<K, Store>) {

@@ -36,6 +36,11 @@ struct If {
   Block then, otherwise;
 };
 
+/// Ends the loop whose body it is directly in, if `condition` holds. Only for the serial loops of the entry function.
+struct Break {
+  Expr condition;
+};
+
 /// Evaluates `value` once, and names it for the rest of the block.
 struct Let {
   Expr var, value;
@@ -68,6 +73,7 @@ enum class Memory : uint8_t {
   Input,       ///< The model's input number `place`.
   InputShape,  ///< The dimensions of that input, as int64.
   Output,      ///< The model's output number `place`, allocated here with the shape `output_shape`.
+  Growing,     ///< The call's block number `place`, which keeps its contents when it is allocated again, at any size.
 };
 
 /// Gives `array` memory for the rest of the block.
@@ -88,7 +94,7 @@ struct Launch {
   int step = 0;
 };
 
-struct StatementNode : std::variant<For, If, Let, Store, Assert, Prefetch, Allocate, Launch> {
+struct StatementNode : std::variant<For, If, Break, Let, Store, Assert, Prefetch, Allocate, Launch> {
   using Kind = variant;
   using variant::variant;
   const Kind& kind() const { return *this; }

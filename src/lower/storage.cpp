@@ -22,7 +22,7 @@ Index Buffer::coordinates(const Index& index) const {
   return layout.physical_index(relative);
 }
 
-Expr Buffer::offset(const Index& index) const { return flatten_index(coordinates(index), shape); }
+Expr Buffer::offset(const Index& index) const { return start + flatten_index(coordinates(index), shape); }
 
 const Buffer& Storage::operator[](const ArrayRef& tensor) const {
   ensure(has(tensor), "each tensor that is used has a buffer");
@@ -40,7 +40,7 @@ Block Storage::flatten(const Block& block) const {
     if (e.op() != Op::Load || !has(e->array)) return e;
     const Buffer& buffer = (*this)[e->array];
     const Index place = buffer.coordinates(e->args);
-    Expr element = load(buffer.memory, {flatten_index(place, buffer.shape)});
+    Expr element = load(buffer.memory, {buffer.start + flatten_index(place, buffer.shape)});
     coordinates[element] = place;
     buffers[element] = &buffer;
     return element;

@@ -22,6 +22,7 @@ struct Buffer {
   Index origin;
   Shape shape;  ///< In memory.
   ArrayRef memory;
+  Expr start = 0;  ///< The element of `memory` at which it begins.
 };
 
 class Storage {

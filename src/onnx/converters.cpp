@@ -13,8 +13,8 @@ using Table = std::map<Text, std::map<int64_t, Converter>>;
 const Table& table() {
   static const Table all = [] {
     Table rows;
-    for (const auto family :
-         {elementwise_conversions, movement_conversions, reduction_conversions, layer_conversions}) {
+    for (const auto family : {elementwise_conversions, movement_conversions, reduction_conversions, layer_conversions,
+                              recurrent_conversions}) {
       for (const Conversion& row : family()) rows[row.type][row.since] = row.convert;
     }
     return rows;
@@ -30,8 +30,8 @@ Outputs call_registered(const OperatorRef& op, const NodeProto& node, Use& use) 
       fail<Unsupported>("attribute '{}' is not a number, text or list of numbers", printable(name));
     };
     match(
-        value, [&](const std::monostate&) { refuse(); }, [&](const TensorProto&) { refuse(); },
-        [&]<class T>(const T&) { attributes[name] = use.get<T>(name); });
+        value, [&](const auto&) { refuse(); },
+        [&]<std::convertible_to<Attribute> T>(const T&) { attributes[name] = use.get<T>(name); });
   }
   Tensors inputs;
   while (inputs.size() < node.inputs.size()) inputs.push_back(use.optional(inputs.size()));

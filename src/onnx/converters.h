@@ -28,6 +28,7 @@ Conversions elementwise_conversions();
 Conversions movement_conversions();
 Conversions reduction_conversions();
 Conversions layer_conversions();
+Conversions recurrent_conversions();
 
 Exprs as_exprs(const auto& numbers) { return {numbers.begin(), numbers.end()}; }
 

@@ -66,7 +66,8 @@ class Importer {
       const SourceScope source(describe(*node));
       in_context(SourceScope::current(), [&] { convert(*node); });
     }
-    return {inputs, mapped(names, [&](const std::string& name) { return value(name); }), names, scope.requirements};
+    return {inputs, mapped(names, [&](const std::string& name) { return value(name); }), names, scope.requirements,
+            scope.measures};
   }
 
   /// Those of `candidates` whose values `convert` used for no shape or attribute.

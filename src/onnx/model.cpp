@@ -91,8 +91,12 @@ TensorProto read_tensor(Text message) {
   return tensor;
 }
 
-std::pair<Text, AttributeProto> read_attribute(Text message) {
-  Text name, text, tensor;
+GraphProto read_graph(Text message, int depth);
+
+/// `depth` counts the graphs around it.
+std::pair<Text, AttributeProto> read_attribute(Text message, int depth) {
+  Text name, text, tensor, graph, reference;
+  std::vector<std::string> texts;
   int64_t kind = 0, integer = 0;
   double real = 0;
   Ints integers;
@@ -104,23 +108,29 @@ std::pair<Text, AttributeProto> read_attribute(Text message) {
       case 3: integer = f.integer(); break;
       case 4: text = f.text(); break;
       case 5: tensor = f.text(); break;
+      case 6: graph = f.text(); break;
       case 7: f.append_to(reals); break;
       case 8: f.append_to(integers); break;
+      case 9: texts.emplace_back(f.text()); break;
       case 20: kind = f.integer(); break;
+      case 21: reference = f.text(); break;
     }
   }
+  if (!reference.empty()) return {name, AttributeReference{reference}};
   switch (kind) {
     case 1: return {name, real};
     case 2: return {name, integer};
     case 3: return {name, std::string(text)};
     case 4: return {name, read_tensor(tensor)};
+    case 5: return {name, std::make_shared<const GraphProto>(read_graph(graph, depth + 1))};
     case 6: return {name, std::move(reals)};
     case 7: return {name, std::move(integers)};
+    case 8: return {name, std::move(texts)};
     default: return {name, {}};
   }
 }
 
-NodeProto read_node(Text message) {
+NodeProto read_node(Text message, int depth) {
   NodeProto node;
   for (Field f(message); f.next();) {
     switch (f.number()) {
@@ -128,8 +138,9 @@ NodeProto read_node(Text message) {
       case 2: node.outputs.push_back(f.text()); break;
       case 3: node.name = f.text(); break;
       case 4: node.type = f.text(); break;
-      case 5: node.attributes.insert(read_attribute(f.text())); break;
+      case 5: node.attributes.insert(read_attribute(f.text(), depth)); break;
       case 7: node.domain = domain_named(f.text()); break;
+      case 8: node.overload = f.text(); break;
     }
   }
   return node;
@@ -170,11 +181,13 @@ ValueProto read_value(Text message) {
   return value;
 }
 
-GraphProto read_graph(Text message) {
+GraphProto read_graph(Text message, int depth) {
+  constexpr int deepest = 64;  // Every pass over a graph recurses into its bodies.
+  if (depth > deepest) fail<Unsupported>("graphs are nested more than {} deep", deepest);
   GraphProto graph;
   for (Field f(message); f.next();) {
     switch (f.number()) {
-      case 1: graph.nodes.push_back(read_node(f.text())); break;
+      case 1: graph.nodes.push_back(read_node(f.text(), depth)); break;
       case 5: graph.initializers.push_back(read_tensor(f.text())); break;
       case 11: graph.inputs.push_back(read_value(f.text())); break;
       case 12: graph.outputs.push_back(read_value(f.text())); break;
@@ -193,6 +206,23 @@ std::pair<Text, int64_t> read_opset(Text message) {
   return opset;
 }
 
+FunctionProto read_function(Text message) {
+  FunctionProto function;
+  for (Field f(message); f.next();) {
+    switch (f.number()) {
+      case 1: function.name = f.text(); break;
+      case 4: function.graph.inputs.push_back({f.text()}); break;
+      case 5: function.graph.outputs.push_back({f.text()}); break;
+      case 7: function.graph.nodes.push_back(read_node(f.text(), 0)); break;
+      case 9: function.opsets.insert(read_opset(f.text())); break;
+      case 10: function.domain = domain_named(f.text()); break;
+      case 11: function.defaults.insert(read_attribute(f.text(), 0)); break;
+      case 13: function.overload = f.text(); break;
+    }
+  }
+  return function;
+}
+
 }  // namespace
 
 ModelProto read_model(Text data, std::string_view what) {
@@ -204,11 +234,13 @@ ModelProto read_model(Text data, std::string_view what) {
   const bool starts_like_onnx = data.front() == '\x08';
   ModelProto model;
   std::optional<Text> graph;
+  std::vector<Text> functions;
   try {
     for (Field f(data); f.next();) {
       if (f.number() == 1) model.ir_version = f.integer();
       if (f.number() == 7) graph = f.text();
       if (f.number() == 8) model.opsets.insert(read_opset(f.text()));
+      if (f.number() == 25) functions.push_back(f.text());
     }
   } catch (const protozero::end_of_buffer_exception&) {
     if (starts_like_onnx) fail("{} is truncated: it ends within a field, after {} bytes", what, data.size());
@@ -221,7 +253,8 @@ ModelProto read_model(Text data, std::string_view what) {
     fail("{} is truncated or incomplete: it has no {}", what, graph ? "opset" : "graph");
 
   try {
-    model.graph = read_graph(*graph);
+    model.graph = read_graph(*graph, 0);
+    for (const Text function : functions) model.functions.push_back(read_function(function));
   } catch (const protozero::exception&) {
     fail("{} is damaged: its graph is not valid protobuf", what);
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <variant>
@@ -23,13 +24,22 @@ struct TensorProto {
   std::map<Text, Text> external;
 };
 
+struct GraphProto;
+
+/// An attribute of a node in a function, which stands for one of the function's own.
+struct AttributeReference {
+  Text name;
+};
+
 /// Holds nothing for a kind that no supported operator takes.
 using AttributeProto =
-    std::variant<std::monostate, int64_t, double, std::string, Ints, std::vector<double>, TensorProto>;
+    std::variant<std::monostate, int64_t, double, std::string, Ints, std::vector<double>, std::vector<std::string>,
+                 TensorProto, std::shared_ptr<const GraphProto>, AttributeReference>;
 
 struct NodeProto {
   Text name, type;
-  Text domain;  ///< Empty for the default one.
+  Text domain;    ///< Empty for the default one.
+  Text overload;  ///< Tells functions of one name apart.
   std::vector<Text> inputs, outputs;
   std::map<Text, AttributeProto> attributes;
 };
@@ -53,10 +63,19 @@ struct GraphProto {
   bool has_sparse_initializers = false;
 };
 
+/// An operator that the model defines in terms of others.
+struct FunctionProto {
+  Text name, domain, overload;
+  GraphProto graph;  ///< Its inputs and outputs have only names.
+  std::map<Text, AttributeProto> defaults;
+  std::map<Text, int64_t> opsets;
+};
+
 struct ModelProto {
   int64_t ir_version = 0;
   std::map<Text, int64_t> opsets;  ///< By domain.
   GraphProto graph;
+  std::vector<FunctionProto> functions;
 };
 
 /// `what` names the data in the message for one that is empty, truncated or not ONNX.

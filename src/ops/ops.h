@@ -10,6 +10,7 @@
 #include "ops/normalization.h"
 #include "ops/pooling.h"
 #include "ops/quantization.h"
+#include "ops/recurrent.h"
 #include "ops/reduction.h"
 #include "ops/resize.h"
 #include "ops/scattering.h"

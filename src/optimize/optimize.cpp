@@ -1,5 +1,6 @@
 #include "optimize/optimize.h"
 
+#include "graph/control.h"
 #include "optimize/passes.h"
 
 namespace tenfold {
@@ -13,7 +14,7 @@ constexpr Graph (*passes[])(const Graph&) = {
 }  // namespace
 
 Graph optimize(const Graph& graph) {
-  Graph result = graph;
+  Graph result = with_bodies(graph, optimize);
   for (const auto pass : passes) result = pass(result);
   return result;
 }

@@ -16,6 +16,9 @@ void plan(Schedule& schedule, const Target& target) {
     step(planner);
     schedule.prune();
   }
+  for (const Stage* stage : schedule.stages()) {
+    for (const auto& body : stage->bodies) plan(*body, target);
+  }
 }
 
 }  // namespace tenfold

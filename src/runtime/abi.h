@@ -34,6 +34,8 @@ struct Host {
   /// Fails the call as invalid input, from any thread; the first message stays. In `message`, each "{}" stands for the
   /// next of `values`, and "{{" and "}}" for a brace.
   void (*fail)(Call* call, const char* message, const int64_t* values);
+  /// The call's block of that number, with at least `bytes`. It may move, but keeps what this call wrote to it.
+  void* (*grow)(Call* call, int64_t block, int64_t bytes);
 };
 
 /// A dense, row-major input. The runtime has checked its type and shape against the signature.

@@ -60,6 +60,9 @@ constinit const abi::Host Executor::host_table = {
       if (static_cast<Executor*>(call)->failed_.load()) return;
       guarded(call, [&](Executor&) { throw InvalidInput(fill_in(message, values)); });
     },
+    .grow = [](abi::Call* call, int64_t block, int64_t bytes) -> void* {
+      return guarded(call, [&](Executor& self) { return self.grow(block, bytes); });
+    },
 };
 
 Executor::Executor(const Signature& signature, abi::Entry entry, const std::byte* constants, int threads)
@@ -132,6 +135,18 @@ void Executor::dispatch(const abi::Launch& launch) {
 void* Executor::allocate(int64_t bytes) {
   if (allocations_ == workspace_.size()) workspace_.emplace_back();
   return workspace_[allocations_++].reserve(bytes);
+}
+
+void* Executor::grow(size_t block, size_t bytes) {
+  if (block >= growing_.size()) growing_.resize(block + 1);
+  Pages& memory = growing_[block];
+  if (memory.data() == nullptr || bytes > memory.size()) {
+    // Doubling keeps the copying linear for a loop that adds a little at a time.
+    Pages larger(std::max(bytes, 2 * memory.size()));
+    std::copy_n(memory.data(), memory.size(), larger.data());
+    memory = std::move(larger);
+  }
+  return memory.data();
 }
 
 void* Executor::allocate_output(int64_t position, const int64_t* shape) {

@@ -29,6 +29,7 @@ class Executor : abi::Call {
   void launch(const abi::Launch& launch);
   void dispatch(const abi::Launch& launch);
   void* allocate(int64_t bytes);
+  void* grow(size_t block, size_t bytes);
   void* allocate_output(int64_t position, const int64_t* shape);
   /// Runs `body`, and keeps what it throws for `run`, since exceptions can't pass through compiled code.
   template <class Body>
@@ -39,6 +40,7 @@ class Executor : abi::Call {
   InputBinder binder_;
   Team team_;
   std::vector<Pages> workspace_;  ///< The n-th allocation of a call reuses the n-th of the call before.
+  std::vector<Pages> growing_;
   Pages scratch_;
   size_t scratch_stride_ = 0;  ///< Never shrinks, so that each thread keeps its addresses and its cache lines.
 

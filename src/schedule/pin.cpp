@@ -16,7 +16,9 @@ void rewrite_nest(LoopNest& nest, const ExpressionMap& expression, const ArrayMa
   const auto each = [&](auto&... fields) { ((fields = expression(fields)), ...); };
   for (Loop& loop : nest.loops) each(loop.axis);
   for (auto& relation : nest.relations) {
-    match(relation, [&](Split& s) { each(s.whole, s.outer, s.inner, s.factor); }, [&](Fusion& f) { each(f.outer, f.inner, f.whole); });
+    match(
+        relation, [&](Split& s) { each(s.whole, s.outer, s.inner, s.factor); },
+        [&](Fusion& f) { each(f.outer, f.inner, f.whole); });
   }
   for (PrefetchHint& hint : nest.prefetches) {
     each(hint.loop, hint.along, hint.shift, hint.offset);
@@ -49,8 +51,9 @@ uint64_t id_of(const Stage* stage) { return stage != nullptr ? stage->outputs[0]
 std::shared_ptr<const Pin> pin_of(const Stage& stage, bool encloses_others) {
   auto pin = std::make_shared<StagePin>();
   pin->id = id_of(&stage);
-  pin->has_loops = encloses_others || !stage.is_root() || !stage.epilogues.empty() || stage.loops != stage.initial_loops() ||
-                   !stage.prefetches.empty() || !stage.specializations.empty() || stage.layout.fill.defined() ||
+  pin->has_loops = encloses_others || !stage.is_root() || !stage.epilogues.empty() ||
+                   stage.loops != stage.initial_loops() || !stage.prefetches.empty() ||
+                   !stage.specializations.empty() || stage.layout.fill.defined() ||
                    stage.layout.dimensions != Layout::row_major(stage.outputs[0].rank()).dimensions;
   pin->nest = stage;
   pin->specializations = stage.specializations;
@@ -82,8 +85,8 @@ Tensors Schedule::pinned_outputs() const {
       const SourceScope source(old.source);
       const Tensors sizes = filtered(old.inputs, [](const Tensor& t) { return t.node().as<Measure>() != nullptr; });
       const Node::Kind kind = match(next->definition, [](const auto& definition) { return Node::Kind(definition); });
-      const Tensors made = make_node(kind, joined(next->inputs, sizes), {old.results.begin(), old.results.end()}, old.requirements,
-                                     pin_of(*next, consumers.contains(&*next)));
+      const Tensors made = make_node(kind, joined(next->inputs, sizes), {old.results.begin(), old.results.end()},
+                                     old.requirements, pin_of(*next, consumers.contains(&*next)));
       replace(old, made[0].node());
     }
   };
@@ -92,10 +95,15 @@ Tensors Schedule::pinned_outputs() const {
     if (places_.contains(node)) add_stages_before(std::next(places_.at(node)));
   }
   add_stages_before(stages_.end());
-  return current(graph_.outputs);
+  return current(joined(graph_.outputs, graph_.measures));
 }
 
-Graph Schedule::pinned_graph() const { return {graph_.inputs, pinned_outputs(), graph_.output_names, graph_.requirements}; }
+Graph Schedule::pinned_graph() const {
+  const Tensors pinned = pinned_outputs();
+  const auto measures = pinned.begin() + std::ssize(graph_.outputs);
+  return {
+      graph_.inputs, {pinned.begin(), measures}, graph_.output_names, graph_.requirements, {measures, pinned.end()}};
+}
 
 void Schedule::restore_pins() {
   std::vector<std::pair<Stage*, const StagePin*>> pins;
@@ -118,7 +126,8 @@ void Schedule::restore_pins() {
     stage->pinned = false;
   }
   for (const auto& [stage, pin] : pins) {
-    if (by_id.contains(pin->consumer)) compute_at(*stage, *by_id[pin->consumer], by_id[pin->consumer]->loops[pin->level].axis);
+    if (by_id.contains(pin->consumer))
+      compute_at(*stage, *by_id[pin->consumer], by_id[pin->consumer]->loops[pin->level].axis);
   }
 }
 

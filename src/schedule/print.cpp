@@ -35,6 +35,7 @@ std::string to_string(Schedule& schedule) {
     text += fmt::format("#{} {}: {}{}, {}, layout {}\n", stage->order, stage->name, stage->outputs[0].dtype(),
                         to_string(stage->shape()), place_of(*stage), describe(stage->layout));
     if (stage->formula() != nullptr) text += fmt::format("    {}\n", to_string(stage->formula()->values));
+    for (const auto& body : stage->bodies) text += fmt::format("{{\n{}}}\n", to_string(*body));
     if (stage->loops.empty()) continue;
     text +=
         fmt::format("    for {}\n", fmt::join(mapped(stage->loops, [](const Loop& l) { return describe(l); }), ", "));

@@ -6,15 +6,19 @@
 
 #include "expr/print.h"
 #include "expr/walk.h"
+#include "graph/contents.h"
 #include "graph/formula.h"
 #include "support/lists.h"
 #include "support/visit.h"
 
 namespace tenfold {
 
-Schedule::Schedule(Graph graph) : graph_(std::move(graph)), nodes_(graph_.nodes()), roots_(graph_.outputs) { add_stages(); }
+Schedule::Schedule(Graph graph) : graph_(std::move(graph)), nodes_(graph_.nodes()), roots_(graph_.outputs) {
+  add_stages();
+}
 
-Schedule::Schedule(const Tensors& inputs, const Tensors& outputs) : nodes_(nodes_between(inputs, outputs)), roots_(outputs) {
+Schedule::Schedule(const Tensors& inputs, const Tensors& outputs)
+    : nodes_(nodes_between(inputs, outputs)), roots_(outputs) {
   graph_.outputs = outputs;
   add_stages();
 }
@@ -33,12 +37,13 @@ void Schedule::add_stages() {
   for (const Node* node : nodes_) {
     if (node->as<Placeholder>() || node->as<Constant>() || node->as<Call>()) continue;
     Stage& stage = insert(stages_.end(), *node);
+    if (const auto* control = node->as<Control>()) add_control(stage, *control);
     if (const auto* scatter = node->as<Scatter>()) {
       // A scatter works in place: on its data if nothing else needs that, else on a copy.
       Scatter in_place = *scatter;
       const Stage* base = producer(scatter->data);
-      const bool is_dead = base != nullptr && base->outputs.size() == 1 && uses[scatter->data] == 1 &&
-                           stage.loads_of(*base).empty() && !base->outputs[0].node().pin;
+      const bool is_dead = base != nullptr && base->outputs.size() == 1 && base->writes_in_place(0) &&
+                           uses[scatter->data] == 1 && stage.loads_of(*base).empty() && !base->outputs[0].node().pin;
       if (!is_dead) in_place.data = copy_before(places_.at(node), scatter->data);
       producer(in_place.data)->is_updated = true;
       redefine(stage, in_place);
@@ -47,10 +52,25 @@ void Schedule::add_stages() {
 
   std::unordered_set<Tensor> taken;
   for (Tensor& output : graph_.outputs) {
-    if (producer(output) == nullptr || !taken.insert(output).second) output = copy_before(stages_.end(), output);
+    if (producer(output) == nullptr || !producer(output)->writes_in_place(output.position()) ||
+        !taken.insert(output).second)
+      output = copy_before(stages_.end(), output);
     producer(output)->is_output = true;
   }
   restore_pins();
+}
+
+void Schedule::add_control(Stage& stage, const Control& control) {
+  const Node& node = stage.outputs[0].node();
+  stage.definition = control;
+  stage.inputs = node.inputs;
+  for (Tensor& state : std::span(stage.inputs).first(control.states)) {
+    state = copy_before(places_.at(&node), state);
+    producer(state)->is_updated = true;
+  }
+  for (const Tensor& input : stage.inputs) add_unique(readers_[&input.node()], &stage);
+  for (const Expr& symbol : measured_by(node)) measures_.emplace_back(symbol, &stage);
+  for (const auto& body : control.bodies) stage.bodies.push_back(std::make_shared<Schedule>(*body));
 }
 
 Stage& Schedule::insert(Place before, const Node& node) {
@@ -118,7 +138,8 @@ void Schedule::rewrite(Stage& stage, const std::function<Expr(const Expr&)>& rew
         s.index = mapped(s.index, rewriter);
         s.combined = rewriter(s.combined);
       },
-      [&](Extern& e) { e.body = rewrite_expressions(e.body, rewriter); }, [](Measure&) {});
+      [&](Extern& e) { e.body = rewrite_expressions(e.body, rewriter); }, [](Measure&) {},
+      [&](Control&) { fail("cannot change what '{}' reads: it is control flow", stage.name); });
   redefine(stage, std::move(definition));
 }
 
@@ -169,9 +190,9 @@ const Compute& Schedule::formula_of(const Stage& stage, std::string_view action)
 }
 
 void Schedule::remove_if_unread(Stage& stage) {
-  const bool has_effect = stage.is_output || std::holds_alternative<Measure>(stage.definition) || stage.may_fail();
+  const bool has_effect = stage.is_output || !measured_by(stage.outputs[0].node()).empty() || stage.may_fail();
   const Node* node = &stage.outputs[0].node();
- if (has_effect || read_by_library_.contains(node) || !stage.epilogues.empty() || !readers(stage).empty()) return;
+  if (has_effect || read_by_library_.contains(node) || !stage.epilogues.empty() || !readers(stage).empty()) return;
   for (const Tensor& input : stage.inputs) std::erase(readers_[&input.node()], &stage);
   if (stage.host != nullptr) std::erase(stage.host->epilogues, &stage);
   readers_.erase(node);
@@ -206,7 +227,8 @@ void Schedule::inline_into(Stage& stage, Stage& reader) {
 void Schedule::inline_stage(Stage& stage) {
   if (stage.is_output || stage.is_updated)
     fail("cannot inline '{}': its buffer is an output or is updated in place", stage.name);
-  if (read_by_library_.contains(&stage.outputs[0].node())) fail("cannot inline '{}' by hand: a library node reads it", stage.name);
+  if (read_by_library_.contains(&stage.outputs[0].node()))
+    fail("cannot inline '{}' by hand: a library node reads it", stage.name);
   for (Stage* reader : readers(stage)) inline_into(stage, *reader);
 }
 

@@ -15,7 +15,7 @@ class Schedule {
  public:
   /// Each stage starts with serial loops, a row-major buffer and a place of its own at the top of the program.
   explicit Schedule(Graph graph);
-  
+
   Schedule(const Schedule&) = delete;
   Schedule& operator=(const Schedule&) = delete;
 
@@ -65,8 +65,10 @@ class Schedule {
   Schedule(const Tensors& inputs, const Tensors& outputs);
   void add_stages();
   void restore_pins();
+  /// The pinned outputs, and then the pinned measures.
   Tensors pinned_outputs() const;
   friend Tensors with_schedule(const Tensors&, const Tensors&, const std::function<void(Schedule&)>&);
+  void add_control(Stage& stage, const Control& control);
   Stage& insert(Place before, const Node& node);
   Stage& insert_before(const Stage& reader, const Tensor& made);
   Tensor copy_before(Place before, const Tensor& tensor);

@@ -5,6 +5,7 @@
 #include "expr/index.h"
 #include "expr/print.h"
 #include "expr/walk.h"
+#include "graph/contents.h"
 #include "support/lists.h"
 #include "support/visit.h"
 
@@ -42,14 +43,26 @@ std::vector<Loop> Stage::initial_loops() const {
   const auto spatial = [&](const Expr& a) {
     return Loop{.axis = a, .ordered = scatter != nullptr && !contains(scatter->index, a) && !a.extent().is(1)};
   };
-  return joined(mapped(axes(), spatial), mapped(reduce_axes(), [](const Expr& a) { return Loop{.axis = a, .reduces = true}; }));
+  return joined(mapped(axes(), spatial),
+                mapped(reduce_axes(), [](const Expr& a) { return Loop{.axis = a, .reduces = true}; }));
 }
 
 Exprs Stage::expressions() const {
   return match(
       definition, [](const Compute& c) { return c.expressions(); },
       [](const Scatter& s) { return joined(s.index, {s.combined}); },
-      [](const Extern& e) { return expressions_in(e.body); }, [&](const Measure&) { return Exprs{inputs[0]()}; });
+      [](const Extern& e) { return expressions_in(e.body); }, [&](const Measure&) { return Exprs{inputs[0]()}; },
+      [](const Control& c) { return Exprs{c.selector}; });
+}
+
+bool Stage::has_known_shape(size_t result) const {
+  const Exprs measured = measured_by(outputs[0].node());
+  return std::ranges::none_of(outputs[result].shape(), [&](const Expr& size) { return contains(measured, size); });
+}
+
+bool Stage::writes_in_place(size_t result) const {
+  const auto* control = std::get_if<Control>(&definition);
+  return control == nullptr || (result >= control->states && has_known_shape(result));
 }
 
 bool Stage::may_fail() const {

@@ -10,9 +10,11 @@
 
 namespace tenfold {
 
+class Schedule;
+
 class Stage : public LoopNest {
  public:
-  using Definition = std::variant<Compute, Scatter, Extern, Measure>;
+  using Definition = std::variant<Compute, Scatter, Extern, Measure, Control>;
 
   /// Other loops for the same formula, used when `condition` holds.
   struct Specialization {
@@ -26,6 +28,10 @@ class Stage : public LoopNest {
 
   /// Whether it holds a check of its data, and so must run even if nothing reads it.
   bool may_fail() const;
+  /// Whether the shape of a result is known before the stage runs.
+  bool has_known_shape(size_t result) const;
+  /// Whether it can write a result to any buffer that it is given. Control flow keeps some in memory of its own.
+  bool writes_in_place(size_t result) const;
   /// Null unless it is a compute.
   const Compute* formula() const { return std::get_if<Compute>(&definition); }
   bool reduces() const { return formula() != nullptr && formula()->reducer.has_value(); }
@@ -53,13 +59,14 @@ class Stage : public LoopNest {
   std::vector<std::string> sources;  ///< Of its own node and of those inlined into it.
   Layout layout;
   std::list<Specialization> specializations;
+  std::vector<std::shared_ptr<Schedule>> bodies;  ///< Of control flow.
 
   bool is_output = false;   ///< The caller receives a result, so it is stored whole and row-major.
-  bool is_updated = false;  ///< A scatter takes over its buffer.
+  bool is_updated = false;  ///< A scatter, or a loop's state, takes over its buffer.
   bool folded = false;      ///< Computed once, at compile time.
   bool pinned = false;      ///< Scheduled by hand, so the planner leaves it alone.
-  bool is_cache = false; ///< A primitive made it.
-  bool is_kept = false; ///< Made by hand, so the planner may arrange its loops but not inline it.
+  bool is_cache = false;    ///< A primitive made it.
+  bool is_kept = false;     ///< Made by hand, so the planner may arrange its loops but not inline it.
   int order = 0;            ///< Its place among the stages, as of the last `Schedule::stages`.
 
   Stage* consumer = nullptr;  ///< It is computed, as far as needed, in each iteration of this stage's loop `level`.

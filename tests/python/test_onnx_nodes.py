@@ -23,10 +23,10 @@ for case in CASES:
 LACKING = """
     Adagrad Adam AffineGrid ArrayFeatureExtractor Attention Bernoulli Binarizer BlackmanWindow
     CausalConvWithState CenterCropPad Col2Im Compress ConvInteger DFT DeformConv DequantizePacked Det
-    DynamicQuantizeLinear FlexAttention GRU GridSample GroupedMatMul HammingWindow HannWindow If
-    ImageDecoder LSTM LabelEncoder LinearAttention LogCumSumExp Loop MatMulInteger MaxUnpool MelWeightMatrix
+    DynamicQuantizeLinear FlexAttention GridSample GroupedMatMul HammingWindow HannWindow If
+    ImageDecoder LabelEncoder LinearAttention LogCumSumExp Loop MatMulInteger MaxUnpool MelWeightMatrix
     Momentum NegativeLogLikelihoodLoss NonMaxSuppression NonZero OptionalGetElement OptionalHasElement Pack
-    QLinearConv QLinearMatMul RNN RegexFullMatch ReverseSequence RoiAlign RotaryEmbedding STFT Scan
+    QLinearConv QLinearMatMul RegexFullMatch ReverseSequence RoiAlign RotaryEmbedding STFT Scan
     SequenceInsert SequenceMap SoftmaxCrossEntropyLoss SplitToSequence StringConcat StringNormalizer
     StringSplit TensorScatter TfIdfVectorizer TopK TreeEnsemble Unique Unpack
 """

@@ -53,6 +53,7 @@ class Emitter {
   void emit(const Block& block);
   void emit(const For& loop);
   void emit(const If& branch);
+  void emit(const Break& exit);
   void emit(const Allocate& allocation);
   void emit(const Launch& launch);
   void emit_loop(const Expr& var, Value* begin, Value* end, bool may_be_empty, const Block& body);
@@ -116,6 +117,7 @@ class Emitter {
   std::array<int, 64> last_store_{};
   int time_ = 0;
   int depth_ = 0;
+  llvm::BasicBlock* after_loop_ = nullptr;
 
   Expr lane_;  ///< The variable of the vector loop, if within one.
   int lanes_ = 0;

@@ -119,15 +119,25 @@ void Emitter::emit_loop(const Expr& var, Value* begin, Value* end, bool may_be_e
     counter->addIncoming(begin, before);
     last_store_.fill(++time_);  // An earlier iteration may have stored anything.
     bind(var, counter, ++depth_);
+    auto* after = llvm::BasicBlock::Create(ir_.getContext());
+    llvm::BasicBlock* after_outer = std::exchange(after_loop_, after);
     emit(body);
+    after_loop_ = after_outer;
     --depth_;
     Value* next = ir_.CreateAdd(counter, ir_.getInt64(1), "", true, true);
     counter->addIncoming(next, ir_.GetInsertBlock());
-    auto* after = llvm::BasicBlock::Create(ir_.getContext(), "", function_);
+    after->insertInto(function_);
     ir_.CreateCondBr(ir_.CreateICmpNE(next, end), top, after);
     ir_.SetInsertPoint(after);
   };
   may_be_empty ? emit_branch(ir_.CreateICmpSLT(begin, end), loop) : loop();
+}
+
+void Emitter::emit(const Break& exit) {
+  Value* condition = value(exit.condition);
+  auto* stay = llvm::BasicBlock::Create(ir_.getContext(), "", function_);
+  ir_.CreateCondBr(condition, after_loop_, stay);
+  ir_.SetInsertPoint(stay);
 }
 
 void Emitter::emit_branch(Value* condition, const std::function<void()>& then, const std::function<void()>& otherwise) {
@@ -239,6 +249,7 @@ void Emitter::emit(const Allocate& allocation) {
       case Workspace:
         if (allocation.parent) return at_place(memory_.at(allocation.parent).pointer);
         return from_host(offsetof(abi::Host, allocate), {value(size_in_bytes(array))});
+      case Growing: return from_host(offsetof(abi::Host, grow), {value(allocation.place), value(size_in_bytes(array))});
       case Output: break;
     }
     const auto shape = mapped(allocation.output_shape, [&](const Expr& extent) { return value(extent); });

@@ -73,6 +73,16 @@ typedef struct {
     pointer = (void*)((uint8_t*)block + 64);              \
   } while (0)
 
+// Gives a block that keeps its contents at least a size.
+#define GROW(number, needed)                                            \
+  if ((needed) >= growing[number].size) {                               \
+    uint8_t* larger;                                                    \
+    ALLOCATE(larger, 2 * (needed) + 1);                                 \
+    for (int64_t i = 0; i < growing[number].size; ++i) larger[i] = growing[number].data[i]; \
+    growing[number].data = larger;                                      \
+    growing[number].size = 2 * (needed) + 1;                            \
+  }
+
 #define RESERVE_SCRATCH(size) \
   if ((size) > call->scratch_size) ALLOCATE(call->scratch, call->scratch_size = (size))
 
@@ -102,11 +112,13 @@ class EntryPrinter : public FunctionPrinter {
                const Signature& signature, std::span<const std::byte> weights)
       : FunctionPrinter(scalars, taken), kernels_(kernels), signature_(signature), weights_(weights) {}
 
-  std::string print_entry(const Block& body) {
+  std::string print_entry(const Program& program) {
+    if (program.growing_blocks > 0)
+      line(fmt::format("struct {{ uint8_t* data; int64_t size; }} growing[{}] = {{{{0}}}};", program.growing_blocks));
     Block checks;
     for (size_t i = 0; i < signature_.inputs.size(); ++i) checks = joined(std::move(checks), accept_input(i));
     return "static bool run_kernels(model_call* call, const model_array* inputs, model_array* outputs) {\n" +
-           finish(joined(checks, body)) + "}\n";
+           finish(joined(checks, program.body)) + "}\n";
   }
 
   std::string weight_declarations, weight_definitions;
@@ -170,6 +182,11 @@ class EntryPrinter : public FunctionPrinter {
         line(declare(array) + ";");
         return line(fmt::format("ALLOCATE({}, {});", arrays_[array], size));
       }
+      case Memory::Growing: {
+        const std::vector<Code> parts = values({allocation.place, size_in_bytes(*array)});
+        line(fmt::format("GROW({}, {});", parts[0].text, parts[1].text));
+        return line(fmt::format("{} = (void*)growing[{}].data;", declare(array), parts[0].text));
+      }
       default: return FunctionPrinter::print(allocation);
     }
   }
@@ -232,7 +249,7 @@ std::string c_file(const Program& program, const Signature& signature, std::span
     if (is_launched[k]) kernels += FunctionPrinter(scalars, globals).print(program.kernels[k], names[k]) + "\n";
   }
   EntryPrinter printer(scalars, globals, names, signature, weights);
-  const std::string entry = printer.print_entry(program.body);
+  const std::string entry = printer.print_entry(program);
 
   return "// A model compiled by Tenfold. Build it as C11 or later, and link with -lm.\n//\n" +
          describe("inputs", signature.inputs) + describe("outputs", signature.outputs) + std::string(interface) +

@@ -38,7 +38,7 @@ Block without_unused(const Block& block, std::unordered_set<const void*>& used) 
     if (const auto* allocation = as<Allocate>(*s)) {
       if (allocation->memory != Memory::Output && !used.contains(allocation->array.get())) continue;
       use(allocation->parent);
-      if (allocation->memory == Memory::Workspace && !allocation->parent)
+      if (allocation->memory == Memory::Growing || (allocation->memory == Memory::Workspace && !allocation->parent))
         reads = joined(reads, allocation->array->shape);
     }
     if (const auto* store = as<Store>(*s)) use(store->array);
@@ -125,6 +125,8 @@ void FunctionPrinter::print(const If& branch) {
   print_inside(branch.otherwise);
   line("}");
 }
+
+void FunctionPrinter::print(const Break& exit) { line(fmt::format("if ({}) break;", value(exit.condition))); }
 
 void FunctionPrinter::print(const Let& let) {
   const Code code = values({let.value})[0];

@@ -46,6 +46,7 @@ class FunctionPrinter {
   void print(const Block& block);
   void print(const For& loop);
   void print(const If& branch);
+  void print(const Break& exit);
   void print(const Let& let);
   void print(const Store& store);
   void print(const Assert& assertion);
