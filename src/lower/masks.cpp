@@ -75,4 +75,11 @@ Expr mask_all(const Expr& e, const Expr& condition) {
   })(e);
 }
 
+Expr harmless(const Expr& e) {
+  return Rewriter([](const Expr& part) {
+    if (part.op() == Op::Load) return masked(part, in_bounds(part->args, part->array->shape));
+    return part.op() == Op::Check ? part.arg(1) : part;
+  })(e);
+}
+
 }  // namespace tenfold

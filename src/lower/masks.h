@@ -18,4 +18,7 @@ Expr mask_selected(const Expr& e);
 /// Masks every load and check by `condition`.
 Expr mask_all(const Expr& e, const Expr& condition);
 
+/// For a value that is only a guess: drops its checks, and masks each load by its own bounds.
+Expr harmless(const Expr& e);
+
 }  // namespace tenfold

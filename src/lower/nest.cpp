@@ -278,6 +278,12 @@ Block NestBuilder::prefetches(const Stage& stage, const LoopNest& nest, const It
   Exprs elements = stage.loads();
   if (const auto* scatter = std::get_if<Scatter>(&stage.definition))
     elements.push_back(stage.outputs[0](scatter->index));
+  // What is computed within loops is in cache already, and only a part of it exists at a time.
+  const auto is_whole = [&](const Expr& e) {
+    const Stage* source = schedule_.producer(Tensor(e->array));
+    return storage_.has(e->array) && (source == nullptr || source->loop_owner().is_root());
+  };
+  std::erase_if(elements, [&](const Expr& e) { return !std::ranges::all_of(find_all({e}, Op::Load), is_whole); });
   for (const PrefetchHint& hint : nest.prefetches) {
     if (nest.position_of(hint.loop) != level || !storage_.has(hint.array)) continue;
     const Buffer& buffer = storage_[hint.array];
@@ -296,10 +302,13 @@ Block NestBuilder::prefetches(const Stage& stage, const LoopNest& nest, const It
         is_row ? rows.push_back(inner) : void(ahead[loop.var] = 0);
       }
       const Expr offset = substitute(substitute(hint.offset, iteration.values()), iteration.variables());
-      const Expr address = substitute(place + offset, ahead);
-      const LoopWriter writer{iteration, [](const Iteration::Guard&) { return true; }};
-      block = joined(std::move(block),
-                     writer.write(rows, [&] { return Block{statement(Prefetch{buffer.memory, {address}})}; }));
+      Block fetch = {statement(Prefetch{buffer.memory, {harmless(substitute(place + offset, ahead))}})};
+      for (auto row = rows.rbegin(); row != rows.rend(); ++row) {
+        const Iteration::Level& loop = iteration.levels[*row];
+        fetch = {statement(For{loop.var, substitute(loop.var.extent(), ahead),
+                               loop.kind == LoopKind::Unrolled ? loop.kind : LoopKind::Serial, fetch})};
+      }
+      block = joined(std::move(block), fetch);
     }
   }
   return block;
@@ -325,9 +334,13 @@ Block NestBuilder::fill_margins(const Stage& stage, const Region& held) const {
     Region slab = held;
     slab[d] = {low, maximum(end - low, 0)};
     const Iteration iteration(nest, axes, slab, {});
-    const Store store{stage.outputs[0].array(), Rewriter(iteration.values())(axes), layout.fill};
+    Block stores;
+    for (const Tensor& output : stage.outputs) {
+      if (output.dtype() == layout.fill.dtype())
+        stores.push_back(statement(Store{output.array(), Rewriter(iteration.values())(axes), layout.fill}));
+    }
     const auto levels = levels_between(0, static_cast<int>(nest.loops.size()));
-    block = joined(std::move(block), LoopWriter{iteration}.write(levels, [&] { return Block{statement(store)}; }));
+    block = joined(std::move(block), LoopWriter{iteration}.write(levels, [&] { return stores; }));
   };
   for (size_t d = 0; d < held.size(); ++d) {
     const Expr end = held[d].low + held[d].count;

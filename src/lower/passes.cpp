@@ -39,10 +39,10 @@ Block unrolled(const Statement& s) {
   Block block;
   for (int64_t i = 0; i < loop->extent->high; ++i) {
     Rewriter at(Substitution{{loop->var, i}});
-    // The copies share a block, so each names its own values.
-    for (const Statement& inner : loop->body) {
+    // The copies share a block, also with what was under a guard that is now resolved, so each names its own values.
+    for_each_statement(loop->body, [&](const Statement& inner) {
       if (const auto* let = as<Let>(inner)) at.replace(let->var, variable(let->var.dtype(), let->var->text));
-    }
+    });
     block = joined(std::move(block), rewrite_expressions(loop->body, std::ref(at)));
   }
   return block;

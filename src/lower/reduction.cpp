@@ -86,6 +86,11 @@ class ReductionWriter {
 
   bool is_waived(const Guard& guard) const {
     if (reduces(guard)) return has_vector(guard);
+    // A row that doesn't exist has no data to say where its reduction ends.
+    const Exprs vars = mapped(guard.levels, [&](int level) { return levels_[level].var; });
+    const auto reads_row = [&](const Expr& end) { return end->has_load && uses_any(end, vars); };
+    if (std::ranges::any_of(Rewriter(writer_.iteration.values())(extents_of(formula_.reduce_axes)), reads_row))
+      return false;
     return std::ranges::any_of(guard.levels, [&](int level) { return level > first_ && levels_[level].is_static(); });
   }
 

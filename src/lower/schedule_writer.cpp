@@ -16,7 +16,8 @@ constexpr int64_t largest_size = int64_t{1} << 40;
 /// A bound on how many elements a stage reads of any one tensor, which may be a table that it gathers from.
 Expr most_reads(const Stage& stage) {
   const Expr points = product(extents_of(joined(stage.axes(), stage.reduce_axes())));
-  const bool is_known = !stage.axes().empty() && points->is_index && !uses_any(points, stage.axes());
+  const bool is_known =
+      !stage.axes().empty() && points->is_index && !points->has_load && !uses_any(points, stage.axes());
   return is_known ? points * std::ssize(stage.loads()) : Expr(INT64_MAX);
 }
 

@@ -24,7 +24,15 @@ Iteration::Iteration(LoopNest nest, const Exprs& axes, const Region& region, con
     if (level->kind == LoopKind::Vector) inside.push_back(level->var);
   }
   for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
-    if (uses_any(level->var.extent(), inside)) {
+    // A static loop has a constant extent, and a guard in its place.
+    const auto needs_inside = [&](const Guard& guard) {
+      const bool ends_here = std::ranges::max(guard.levels) == levels.rend() - level - 1;
+      const Exprs others = filtered(inside, [&](const Expr& var) {
+        return std::ranges::none_of(guard.levels, [&](int place) { return levels[place].var == var; });
+      });
+      return ends_here && (uses_any(guard.limit, others) || uses_any(guard.value, others));
+    };
+    if (uses_any(level->var.extent(), inside) || std::ranges::any_of(guards, needs_inside)) {
       fail("the extent of '{}' of stage '{}' depends on a loop that is inside it or is vectorized; move that loop out",
            level->axis, nest_.name);
     }
@@ -150,12 +158,6 @@ Substitution Iteration::spans(int level) const {
   return compose_all([&](const Expr& axis, const Expr& value) {
     return std::ranges::min(levels_of(axis)) > level ? tenfold::axis(extents_.at(axis), axis->text) : value;
   });
-}
-
-Substitution Iteration::variables() const {
-  Substitution result;
-  for (const Level& level : levels) result[level.axis] = level.var;
-  return result;
 }
 
 }  // namespace tenfold

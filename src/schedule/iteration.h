@@ -35,8 +35,8 @@ class Iteration {
   Substitution values(const Exprs& clamped = {}) const;
   /// The same, with a new axis for whatever the loops inside `level` cover wholly, which keeps intervals exact.
   Substitution spans(int level) const;
-  /// From each loop's axis to its variable.
-  Substitution variables() const;
+  /// From each axis that is or was a loop to its place in the region, in terms of the loops' variables.
+  const Substitution& variables() const { return values_; }
 
   std::vector<Level> levels;
   std::vector<Guard> guards;

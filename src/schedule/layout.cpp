@@ -31,6 +31,10 @@ void Layout::validate(int rank) const {
     if (d.divisor < 1 || d.size < 0 || d.multiple < 1 || d.padding < 0) fail("the sizes of a layout must be positive");
   }
   if (std::ssize(margins) != rank) fail("the layout is for rank {}, not {}", margins.size(), rank);
+  const auto is_size = [](const Expr& e) { return e->is_index && e->low >= 0 && !e->has_load; };
+  if (!std::ranges::all_of(margins, [&](const Margin& m) { return is_size(m.before) && is_size(m.after); }))
+    fail("a margin must be a size");
+  if (fill.defined() && (fill.op() != Op::Const || rank == 0)) fail("a fill must be a constant, and needs an axis");
   for (int axis = 0; axis < rank; ++axis) {
     auto digits = filtered(dimensions, [&](const Dimension& d) { return d.axis == axis; });
     std::ranges::sort(digits, {}, &Dimension::divisor);

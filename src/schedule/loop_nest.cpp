@@ -66,7 +66,8 @@ Expr LoopNest::fuse(const Expr& outer, const Expr& inner) {
          inner, name);
   }
   if (first.reduces != second.reduces) {
-    fail("cannot fuse '{}' and '{}' of stage '{}': one is a reduction axis and the other is not", outer, inner, name);
+    fail("cannot fuse '{}' and '{}' of stage '{}': one is a reduction axis and the other is not; fuse two of a kind",
+         outer, inner, name);
   }
   Expr whole = axis(outer.extent() * inner.extent(), outer->text + "." + inner->text);
   relations.emplace_back(Fusion{outer, inner, whole});
@@ -81,7 +82,7 @@ LoopNest& LoopNest::reorder(const Exprs& axes) {
   const std::vector<Loop> moved = mapped(places, [&](int place) { return loops[place]; });
   std::ranges::sort(places);
   if (std::ranges::adjacent_find(places) != places.end())
-    fail("cannot reorder stage '{}': a loop is named twice", name);
+    fail("cannot reorder stage '{}': a loop is named twice; name each once", name);
 
   std::vector<Loop> result = loops;
   for (size_t i = 0; i < places.size(); ++i) result[places[i]] = moved[i];
@@ -114,7 +115,7 @@ LoopNest& LoopNest::vectorize(const Expr& axis) {
          other->axis);
   }
   if (loops[position_of(axis)].ordered)
-    fail("cannot vectorize '{}' of stage '{}': its updates apply in order", axis, name);
+    fail("cannot vectorize '{}' of stage '{}': its updates apply in order; unroll it", axis, name);
   return make_static(axis, LoopKind::Vector, "vectorize", max_lanes);
 }
 
@@ -155,7 +156,8 @@ LoopNest& LoopNest::accumulate_in_blocks(const Expr& axis) {
 LoopNest& LoopNest::prefetch(PrefetchHint hint) {
   if (!hint.along.defined()) hint.along = hint.loop;
   if (position_of(hint.along) > position_of(hint.loop)) {
-    fail("cannot prefetch along '{}' of stage '{}' at '{}', which is outside it", hint.along, name, hint.loop);
+    fail("cannot prefetch along '{}' of stage '{}' at '{}', which is outside it; prefetch at '{}' or within",
+         hint.along, name, hint.loop, hint.along);
   }
   prefetches.push_back(std::move(hint));
   return *this;

@@ -42,6 +42,8 @@ struct StagePin : Pin {
       condition = expression(condition);
       rewrite_nest(variant, expression, array);
     }
+    for (auto& [before, after] : copy->layout.margins)
+      std::tie(before, after) = std::pair(expression(before), expression(after));
     return copy;
   }
 };
@@ -116,7 +118,7 @@ void Schedule::restore_pins() {
     stage->pinned = true;
     static_cast<LoopNest&>(*stage) = pin->nest;
     stage->specializations = pin->specializations;
-    stage->layout = pin->layout;
+    if (!stage->is_output) stage->layout = pin->layout;
     pins.emplace_back(by_id[pin->id] = stage, pin);
   }
   // The other stage may have been folded away, and an epilogue's other inputs may now come too late for it.
@@ -126,6 +128,8 @@ void Schedule::restore_pins() {
     stage->pinned = false;
   }
   for (const auto& [stage, pin] : pins) {
+    // What has since become an output is needed whole.
+    if (stage->is_output || std::ranges::any_of(stage->epilogues, &Stage::is_output)) continue;
     if (by_id.contains(pin->consumer))
       compute_at(*stage, *by_id[pin->consumer], by_id[pin->consumer]->loops[pin->level].axis);
   }

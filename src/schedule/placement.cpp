@@ -22,7 +22,7 @@ void Schedule::compute_at(Stage& stage, Stage& consumer, const Expr& loop) {
   if (stage.host != nullptr)
     fail("cannot move '{}': it is an epilogue; move its host, '{}'", stage.name, stage.host->name);
   for (const Stage* outer = &consumer.loop_owner(); outer != nullptr; outer = outer->consumer) {
-    if (outer == &stage) fail("cannot compute '{}' inside itself", stage.name);
+    if (outer == &stage) fail("cannot compute '{}' inside itself; choose a loop of a reader", stage.name);
   }
   stage.consumer = &consumer;
   stage.level = loop;

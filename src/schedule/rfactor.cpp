@@ -12,7 +12,12 @@ namespace tenfold {
 Stage& Schedule::rfactor(Stage& stage, const Expr& loop) {
   const Compute formula = formula_of(stage, "rfactor");
   const Loop factored = stage.loops[stage.position_of(loop)];
-  if (!factored.reduces) fail("cannot rfactor '{}' of stage '{}': it is not a reduction axis", loop, stage.name);
+  if (!factored.reduces) {
+    const auto names =
+        mapped(filtered(stage.loops, std::mem_fn(&Loop::reduces)), [](const Loop& l) { return l.axis->text; });
+    fail("cannot rfactor '{}' of stage '{}': it is not a reduction axis; {}", loop, stage.name,
+         names.empty() ? "the stage has none" : fmt::format("choose '{}'", fmt::join(names, "', '")));
+  }
 
   // The reduction axes in terms of their loops, with the factored one outermost and the result's axes left whole.
   LoopNest nest = stage;

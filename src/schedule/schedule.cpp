@@ -185,7 +185,8 @@ Layout Schedule::layout_of(const Tensor& tensor) const {
 }
 
 const Compute& Schedule::formula_of(const Stage& stage, std::string_view action) const {
-  if (stage.formula() == nullptr) fail("cannot {} '{}': it is not a formula", action, stage.name);
+  if (stage.formula() == nullptr)
+    fail("cannot {} '{}': it is not a formula; only its own loops can be scheduled", action, stage.name);
   return *stage.formula();
 }
 
@@ -226,9 +227,9 @@ void Schedule::inline_into(Stage& stage, Stage& reader) {
 
 void Schedule::inline_stage(Stage& stage) {
   if (stage.is_output || stage.is_updated)
-    fail("cannot inline '{}': its buffer is an output or is updated in place", stage.name);
+    fail("cannot inline '{}': its buffer is an output or is updated in place; schedule its loops instead", stage.name);
   if (read_by_library_.contains(&stage.outputs[0].node()))
-    fail("cannot inline '{}' by hand: a library node reads it", stage.name);
+    fail("cannot inline '{}' by hand: a library node reads it; expand the graph first", stage.name);
   for (Stage* reader : readers(stage)) inline_into(stage, *reader);
 }
 
@@ -236,7 +237,8 @@ Stage& Schedule::cache_read(const Tensor& tensor, const std::vector<Stage*>& new
   if (new_readers.empty()) fail("cannot cache '{}' for no reader", tensor.name());
   for (const Stage* reader : new_readers) {
     if (!contains(reader->inputs, tensor))
-      fail("cannot cache '{}' for '{}', which does not read it", tensor.name(), reader->name);
+      fail("cannot cache '{}' for '{}', which does not read it; it reads '{}'", tensor.name(), reader->name,
+           fmt::join(mapped(reader->inputs, [](const Tensor& t) { return t.name(); }), "', '"));
     if (reader->host != nullptr)
       fail("cannot cache '{}' for '{}' once that is an epilogue; cache first", tensor.name(), reader->name);
   }

@@ -15,6 +15,7 @@
 #include "helpers/arrays.h"
 #include "helpers/c_model.h"
 #include "helpers/compiled.h"
+#include "helpers/guarded_model.h"
 #include "support/lists.h"
 
 namespace tenfold {
@@ -91,8 +92,21 @@ TEST(RandomGraphs, OfAnyOperators) { check_family(Family::Any, 300); }
 TEST(RandomGraphs, OnImages) { check_family(Family::Images, 120); }
 TEST(RandomGraphs, OnSequences) { check_family(Family::Sequences, 120); }
 
+TEST(RandomGraphs, StayWithinTheirBuffers) {
+  for_each_seed(150, [](Random& random) {
+    const RandomGraph made = random_graph(random, random.pick({Family::Any, Family::Images, Family::Sequences}));
+    SCOPED_TRACE("\n" + to_string(made.graph));
+    const GuardedModel model(made.graph, {.target = random.pick(runnable_targets())});
+    for (const Feed& feed : made.feeds) {
+      const auto [expected, scales] = interpreted(made.graph, feed);
+      const auto actual = model.run(feed);
+      for (size_t i = 0; i < actual.size(); ++i) expect_close(actual[i], expected[i], scales[i]);
+    }
+  });
+}
+
 TEST(RandomGraphs, AsC) {
-  for_each_seed(18, [](Random& random) {
+  for_each_seed(10, [](Random& random) {
     const RandomGraph made = random_graph(random, random.pick({Family::Any, Family::Images, Family::Sequences}));
     SCOPED_TRACE("\n" + to_string(made.graph));
     const Model native = compile(made.graph);

@@ -10,6 +10,7 @@
 #include <fstream>
 
 #include "driver/check.h"
+#include "driver/read_graph.h"
 #include "support/fail.h"
 #include "support/lists.h"
 
@@ -19,7 +20,8 @@ inline const std::vector<std::string> c_compilers = {"gcc", "clang-22"};
 
 class CModel {
  public:
-  CModel(const Graph& graph, const std::string& compiler, const CompileOptions& options = {}) : graph_(graph) {
+  CModel(const Graph& graph, const std::string& compiler, const CompileOptions& options = {})
+      : graph_(with_outputs(graph, options.outputs)) {
     const std::string path = fmt::format("{}c_model_{}_{}", testing::TempDir(), getpid(), Array::next_serial());
     std::ofstream(path + ".c") << emit(graph, "c", options);
     const std::string command =
