@@ -70,6 +70,10 @@ class Prover {
         case Op::Div: {
           // For integers, p >= 0 exactly when b * p + b - 1 >= 0, and b * (a / b) lies in (a - b, a].
           if (atom.arg(1)->low < 0) return false;
+          // The quotient of the last index is exact, which matters when it is multiplied by a dimension.
+          const Expr& end = atom.arg(0).extent();
+          if (high && end.defined() && end->is_index && !scale.is_constant() && at((end - 1) / atom.arg(1)))
+            return true;
           const Polynomial a = atom.arg(0);
           const Polynomial b = atom.arg(1);
           return nonnegative(scale * (high ? a : a - b + 1) + b * rest + b - 1);

@@ -66,9 +66,10 @@ Expr mask_selected(const Expr& e) {
   return rewrite(rewrite, e, boolean(true));
 }
 
-Expr mask_all(const Expr& e, const Expr& condition) {
+Expr mask_all(const Expr& e, const Expr& condition, const Exprs& varying) {
   if (proven(condition)) return e;
   return Rewriter([&](const Expr& part) {
+    if (part.op() == Op::Load && !varying.empty() && !uses_any(part, varying)) return part;
     if (part.op() == Op::Load || part.op() == Op::Check) return masked(part, condition);
     const bool is_doubled = part.op() == Op::Masked && part.arg(1).op() == Op::Masked;
     return is_doubled ? masked(part.arg(1).arg(1), part.arg(0) & condition) : part;

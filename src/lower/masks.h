@@ -15,8 +15,8 @@ Expr use_margins(const Expr& e, const std::function<Layout(const ArrayRef&)>& la
 /// Masks each load and check under a select by the conditions that lead to it, unless the load is in bounds anyway.
 Expr mask_selected(const Expr& e);
 
-/// Masks every load and check by `condition`.
-Expr mask_all(const Expr& e, const Expr& condition);
+/// Masks every load and check by `condition`. If `varying` is given, a load that uses none of it is known to be safe.
+Expr mask_all(const Expr& e, const Expr& condition, const Exprs& varying = {});
 
 /// For a value that is only a guess: drops its checks, and masks each load by its own bounds.
 Expr harmless(const Expr& e);

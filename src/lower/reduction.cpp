@@ -52,6 +52,8 @@ class ReductionWriter {
       if (reduces(guard)) lane_counts_ = lane_counts_ & holds;
       if (!reduces(guard) && has_vector(guard)) lane_exists_ = lane_exists_ & holds;
       if (!has_vector(guard)) clamped.push_back(guard.axis);
+      if (has_vector(guard))
+        lane_vars_ = joined(std::move(lane_vars_), mapped(guard.levels, [&](int level) { return levels_[level].var; }));
     }
     in_tile_ = Rewriter(writer.iteration.values(clamped));
     writer_.is_waived = [this](const Guard& guard) { return is_waived(guard); };
@@ -157,7 +159,7 @@ class ReductionWriter {
   }
 
   Exprs updated(const Exprs& totals) {
-    const auto in_tile = [&](const Expr& e) { return mask_all(in_tile_(e), lane_exists_ & lane_counts_); };
+    const auto in_tile = [&](const Expr& e) { return mask_all(in_tile_(e), lane_exists_ & lane_counts_, lane_vars_); };
     const Expr counts = lane_counts_ & in_tile(formula_.where);
     Exprs combined = reducer_(totals, mapped(formula_.values, in_tile));
     for (size_t i = 0; i < combined.size(); ++i) combined[i] = select(counts, contracted(combined[i]), totals[i]);
@@ -187,6 +189,7 @@ class ReductionWriter {
   int first_;
   LoopWriter writer_;
   Rewriter in_tile_{Substitution{}};
+  Exprs lane_vars_;                   ///< The loops that those two conditions are about.
   Expr lane_exists_ = boolean(true);  ///< Whether a lane has a place in the result.
   Expr lane_counts_ = boolean(true);  ///< Whether a lane has a place in the reduction.
 };

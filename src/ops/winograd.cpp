@@ -76,7 +76,8 @@ double cycles_for(const Target& target, const Tensor& x, const Tensor& weight, c
 
   const double weights = products * count(weight.dim(1)) * vectors(weight.dim(0));
   const double arithmetic = weights * tiles / target.vector_units;
-  const double streaming = weights * target.vector_bytes / Target::memory_bytes_per_cycle;
+  // Larger weights also push those of other layers out of the last cache.
+  const double streaming = 1.4 * weights * target.vector_bytes / Target::memory_bytes_per_cycle;
   const double multiplying = std::max(arithmetic, streaming) + std::min(arithmetic, streaming) / 4;
   if (std::ranges::max(tile) == 1) return multiplying;
   return multiplying +

@@ -8,7 +8,7 @@ namespace {
 
 constexpr Graph (*passes[])(const Graph&) = {
     fold_small_tensors,  //
-    multiply_out_powers, fold_pads, narrow_indices, merge_equal_nodes, fold_into_weights,
+    multiply_inside_erf, multiply_out_powers, fold_pads, narrow_indices, merge_equal_nodes, fold_into_weights,
 };
 
 }  // namespace

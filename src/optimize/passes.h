@@ -12,6 +12,9 @@ Graph fold_small_tensors(const Graph& graph);
 Graph merge_equal_nodes(const Graph& graph);
 /// Turns a power with a small whole exponent into multiplications.
 Graph multiply_out_powers(const Graph& graph);
+/// Turns the division in an exported GELU into a multiplication. The error function does not magnify the extra
+/// rounding.
+Graph multiply_inside_erf(const Graph& graph);
 /// Makes zero padding a part of the convolution that reads it.
 Graph fold_pads(const Graph& graph);
 /// Has gathers and scatters of elements broadcast their own indices, so that each index is checked once.

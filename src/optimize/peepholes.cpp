@@ -36,6 +36,16 @@ Graph multiply_out_powers(const Graph& graph) {
   });
 }
 
+Graph multiply_inside_erf(const Graph& graph) {
+  return transform(graph, [](const Node& node, const Tensors& inputs) -> Tensors {
+    if (!use_of(node, "erf") || !use_of(inputs[0].node(), "divide")) return {};
+    const Tensor &x = inputs[0].node().inputs[0], &divisor = inputs[0].node().inputs[1];
+    const std::optional<double> value = constant_value(divisor);
+    return value >= 0.5 && value <= 2 && !is_half(x.dtype()) ? rebuild(node, {x * ops::reciprocal(divisor)})
+                                                             : Tensors();
+  });
+}
+
 Graph fold_pads(const Graph& graph) {
   return transform(graph, [](const Node& node, const Tensors& inputs) -> Tensors {
     const Call* conv = use_of(node, "conv");

@@ -222,7 +222,10 @@ class GroupBuilder {
       if (member.stage != &anchor_) scratch += member.model.result_bytes(extents);
     }
     const auto l1 = static_cast<double>(target_.l1_bytes), l2 = static_cast<double>(target_.l2_bytes);
-    const double spill = scratch <= l1 / 2 ? 0 : scratch <= l2 * 0.6 ? per_byte_in_l2 : per_byte_in_l3;
+    const double spill = scratch <= l1 / 2     ? 0
+                         : scratch <= l2 * 0.6 ? per_byte_in_l2
+                         : scratch <= 2 * l2   ? per_byte_in_l3
+                                               : per_byte_in_memory;
     // Each core reads the weights of its tiles: once if they stay in its L2, and else for every tile.
     const double readings = weights + scratch > l2 * 0.8
                                 ? tiles * weights

@@ -3,6 +3,7 @@
 
 #include "expr/index.h"
 #include "expr/walk.h"
+#include "graph/elements.h"
 #include "plan/access.h"
 #include "plan/steps.h"
 #include "support/lists.h"
@@ -55,6 +56,19 @@ bool stays_plain(const Stage& stage, const Stage& reader) {
     const auto result = plain_load(inlined(element));
     return !result || bends(element) || !bends(*result);
   });
+}
+
+/// Single numbers become literals, which the simplifier and the code generator can reason about.
+void inline_numbers(Schedule& schedule, Stage& stage) {
+  const auto is_number = [](const Tensor& t) { return t.node().as<Constant>() && t.size().is(1); };
+  if (stage.formula() == nullptr || std::ranges::none_of(stage.inputs, is_number)) return;
+  Elements elements;
+  Rewriter literals([&](const Expr& e) {
+    const bool is_known = e.op() == Op::Load && is_number(Tensor(e->array)) && is_float(e.dtype());
+    const std::optional<Exprs> values = is_known ? elements(Tensor(e->array)) : std::nullopt;
+    return values ? values->front() : e;
+  });
+  schedule.rewrite(stage, std::ref(literals));
 }
 
 /// A map that ignores some of its axes is a smaller one, broadcast.
@@ -144,6 +158,7 @@ void inline_stages(Planner& planner) {
   Schedule& schedule = planner.schedule;
   // Index maps go forward, so that a chain of them collapses before any reader judges it.
   for (Stage* stage : planner.free_stages()) {
+    inline_numbers(schedule, *stage);
     if (stage->is_map()) shrink(schedule, *stage);
     if (!can_inline(*stage) || !is_index_map(*stage)) continue;
     for (Stage* reader : schedule.readers(*stage)) {

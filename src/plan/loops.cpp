@@ -176,8 +176,9 @@ class LoopPlanner {
   }
 
   void arrange_register_tiles() {
-    const Exprs batch = loops_of(other_axes(joined(form_.rows, form_.run)));
-    const Exprs row_parts = loops_of(form_.rows);
+    const Exprs rows = form_.spans_lines || form_.rows.empty() ? form_.rows : Exprs{form_.rows.back()};
+    const Exprs batch = loops_of(other_axes(joined(rows, form_.run)));
+    const Exprs row_parts = loops_of(rows);
     nest_.reorder(joined(joined(joined(batch, row_parts), loops_of(form_.run)), stage_.reduce_axes()));
     const Expr columns = fuse_all(loops_of(form_.run));
     const int64_t lanes = form_.shares ? form_.lanes : lanes_for(columns, 1);
@@ -319,7 +320,13 @@ void arrange_group(const Planner& planner, Stage& anchor, const Group& group) {
   Substitution inside = own_loops(anchor);
   for (const Expr& a : tiles) inside.erase(a);
   if (group.block > 1) {
-    const auto [blocks, in_block] = anchor.split(tiles.back(), group.block);
+    // Where the length is only a guess, the blocks shrink so that they come out even among the cores.
+    const Expr& length = tiles.back().extent();
+    const bool is_guess =
+        !length.as_int() && 16 * planner.target.cores * group.block > typical_count(extents_of(tiles));
+    const Expr even = ceil_div(length, round_up(maximum(ceil_div(length, group.block), 1), planner.target.cores));
+    const auto [blocks, in_block] =
+        anchor.split(tiles.back(), is_guess ? minimum(maximum(even, 1), group.block) : group.block);
     inside[std::exchange(tiles.back(), blocks)] = in_block;
   }
   const Exprs all = mapped(anchor.loops, [](const Loop& loop) { return loop.axis; });

@@ -15,9 +15,10 @@ struct Vectorization {
   bool reduces = false;  ///< Whether those are reduction axes.
 
   // For a reduction whose lanes are elements of the result:
-  Exprs rows;           ///< The axes, outermost first, whose fusion gives the rows of its register tile.
-  bool shares = false;  ///< Whether all rows read the same vectors, as in a matrix product.
-  int vectors = 1;      ///< The width of the tile.
+  Exprs rows;                ///< The axes, outermost first, whose fusion gives the rows of its register tile.
+  bool shares = false;       ///< Whether all rows read the same vectors, as in a matrix product.
+  bool spans_lines = false;  ///< Whether a tile runs over all of `rows`, and not just along the last.
+  int vectors = 1;           ///< The width of the tile.
 };
 
 /// Whether the stage is a reduction whose lanes are elements of the result, and whose tile is the planner's to size.

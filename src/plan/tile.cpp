@@ -29,11 +29,13 @@ CostModel::CostModel(const Stage& stage, const Vectorization& form, const Target
       vectors_(form.vectors),
       element_bytes_(size_of(stage.outputs[0].dtype())),
       shares_(form.shares),
+      spans_lines_(form.spans_lines),
       is_tiled_(has_register_tiles(stage, form)),
       reduces_lanes_(form.reduces) {
   const auto place = [&](const Expr& a) { return position(stage.axes(), a); };
   rows_ = mapped(form.rows, place);
   form.reduces ? void(run_length_ = typical_count(extents_of(form.run))) : void(run_ = mapped(form.run, place));
+  if (form.spans_lines) row_overhead_ = form.rows.back().extent().as_int() ? 3 : 15;
   for (const Tensor& output : stage.outputs)
     registers_each_ += std::max(form.lanes * size_of(output.dtype()) / target.vector_bytes, 1);
   for (const Stage* epilogue : stage.epilogues)
@@ -62,7 +64,8 @@ double CostModel::results(const Ints& extents) {
 }
 
 RegisterTile CostModel::fit_registers(const Ints& extents, bool choose_width) const {
-  const double height = rows(extents), width = columns(extents);
+  const double height = spans_lines_ || rows_.empty() ? rows(extents) : static_cast<double>(extents[rows_.back()]),
+               width = columns(extents);
   const double others = results(extents) / height / width;
   const double units = target_->vector_units;
 
@@ -81,7 +84,7 @@ RegisterTile CostModel::fit_registers(const Ints& extents, bool choose_width) co
           v * target_->vector_bytes / (fits ? l2_bytes_per_cycle : 2 * Target::memory_bytes_per_cycle);
       const double step = std::max({r * v * update_ / units, loads / units, streaming, latency}) + 0.2 * loads / units;
       const double tiles = others * std::ceil(height / r) * std::ceil(width / (v * lanes_));
-      const double cycles = tiles * (depth_ * step + r * v * finish_ / units + tile_overhead);
+      const double cycles = tiles * (depth_ * step + r * (v * finish_ / units + row_overhead_) + tile_overhead);
       if (cycles < best.cycles) best = {r, v, cycles};
     }
   }

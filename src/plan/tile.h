@@ -38,12 +38,13 @@ class CostModel {
   std::vector<int> rows_, run_;  ///< Positions among the stage's axes.
   int lanes_, vectors_, element_bytes_;
   int registers_each_ = 0;  ///< Of one vector of accumulators.
-  bool shares_, is_tiled_, reduces_lanes_;
-  double run_length_ = 1;  ///< Of a vector loop along reduction axes.
-  double depth_ = 1;       ///< Updates of each result.
-  double update_ = 1;      ///< Instructions of one update, or of one element of a map.
-  double loads_ = 0;       ///< And its loads.
-  double finish_ = 2;      ///< Instructions that the stage and its epilogues spend on a finished vector.
+  bool shares_, spans_lines_, is_tiled_, reduces_lanes_;
+  double run_length_ = 1;    ///< Of a vector loop along reduction axes.
+  double row_overhead_ = 0;  ///< Cycles that finding one row of a tile takes.
+  double depth_ = 1;         ///< Updates of each result.
+  double update_ = 1;        ///< Instructions of one update, or of one element of a map.
+  double loads_ = 0;         ///< And its loads.
+  double finish_ = 2;        ///< Instructions that the stage and its epilogues spend on a finished vector.
 };
 
 Ints typical_extents(const Stage& stage);

@@ -49,6 +49,10 @@ Exprs longest_run(const Stage& stage, const Expr& innermost, Exprs others, const
              return across && along && across->stride == along->stride * run[0].extent();
            });
   };
+  const auto is_far = [&](const Access& access) {
+    return spread_along(access.offset, innermost, lanes) == Spread::Far;
+  };
+  if (std::ranges::any_of(accesses, is_far)) return run;
   std::ranges::reverse(others);
   while (!(product(extents_of(run)) % lanes).is(0) && !has_margin(run[0])) {
     const auto next = std::ranges::find_if(others, continues);
@@ -110,6 +114,10 @@ void choose_rows(const Planner& planner, const Stage& stage, Vectorization& form
   });
   form.shares = !form.rows.empty() || (contraction_factors(stage) && !is_window);
   if (form.rows.empty() && is_window) form.rows = {others.back()};
+  // Rows that run on into the next line cost a division each, which a short reduction does not hide.
+  constexpr int64_t long_line = 48, short_depth = 200;
+  form.spans_lines = form.rows.size() > 1 && (estimate(form.rows.back().extent()) < long_line ||
+                                              typical_count(extents_of(stage.reduce_axes())) > short_depth);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 
 #include "codegen/llvm/emitter.h"
 #include "expr/index.h"
+#include "expr/polynomial.h"
 #include "expr/walk.h"
 #include "support/lists.h"
 
@@ -22,6 +23,10 @@ Instruction* tagged(Instruction* access, llvm::MDNode* alias_tag) {
   access->setMetadata(llvm::LLVMContext::MD_tbaa, alias_tag);
   return access;
 }
+
+constexpr int shortest_run = 4;
+/// Stands in a pattern for the distance between two rows that is known only at run time.
+constexpr int64_t row_distance = int64_t{1} << 40;
 
 /// The lanes of an access as runs of consecutive elements, all of one length.
 struct Runs {
@@ -44,7 +49,7 @@ Exprs terms_of(const Expr& index) { return index.op() == Op::Add && index->is_in
 }  // namespace
 
 bool Emitter::Address::is_contiguous() const {
-  return !pattern.empty() &&
+  return !pattern.empty() && rows.empty() &&
          std::ranges::adjacent_find(pattern, [](int64_t a, int64_t b) { return b != a + 1; }) == pattern.end();
 }
 
@@ -69,7 +74,7 @@ Emitter::Address Emitter::address(const ArrayRef& array, const Expr& index) {
     const int64_t first = std::ranges::min(at.pattern);
     for (int64_t& distance : at.pattern) distance -= first;
     displacement = displacement + first;
-  } else if (!across.is(0)) {
+  } else if (!across.is(0) && !find_runs(at, across)) {
     at.offsets = value(across);
   }
 
@@ -77,6 +82,32 @@ Emitter::Address Emitter::address(const ArrayRef& array, const Expr& index) {
   for (const auto& [depth, sum] : by_depth) at.base = ir_.CreateGEP(stored_type(array->dtype), at.base, value(sum));
   if (!displacement.is(0)) at.base = ir_.CreateGEP(stored_type(array->dtype), at.base, value(displacement));
   return at;
+}
+
+/// Lanes may form runs although their distances are known only at run time, as in the transpose of a dynamic shape.
+bool Emitter::find_runs(Address& at, const Expr& across) {
+  const auto splits_lane = [&](const Expr& e) { return e.arg(0) == lane_; };
+  if (!across->is_index || across->has_load || std::ranges::none_of(find_all({across}, Op::Div), splits_lane))
+    return false;
+  Exprs rows;
+  std::vector<int64_t> pattern;
+  for (int lane = 0; lane < lanes_; ++lane) {
+    const Polynomial place = substitute(across, {{lane_, lane}});
+    const Expr row = (place - place.constant()).expr();
+    if (varies(row) || place.constant() < 0 || place.constant() >= row_distance - 1) return false;
+    add_unique(rows, row);
+    pattern.push_back(position(rows, row) * row_distance + place.constant());
+  }
+  if (Runs(pattern).length < shortest_run) return false;
+  at.pattern = std::move(pattern);
+  at.rows = mapped(rows, [&](const Expr& row) { return value(row); });
+  return true;
+}
+
+llvm::Value* Emitter::element_pointer(const Address& at, llvm::Type* type, int64_t place) {
+  if (at.rows.empty()) return ir_.CreateConstGEP1_64(type, at.base, place);
+  return ir_.CreateConstGEP1_64(type, ir_.CreateGEP(type, at.base, at.rows[place / row_distance]),
+                                place % row_distance);
 }
 
 llvm::Value* Emitter::lane_pointers(const Address& at, llvm::Type* type) {
@@ -121,7 +152,7 @@ llvm::Value* Emitter::emit_load(const Expr& element, Value* condition) {
 llvm::Value* Emitter::load_lanes(const Address& at, llvm::Type* type, Value* mask, const Memory& memory) {
   const auto run_of = [&](int64_t count, Value* wanted, int64_t first = 0) -> Value* {
     auto* vector = llvm::FixedVectorType::get(type, count);
-    Value* start = ir_.CreateConstGEP1_64(type, at.base, first);
+    Value* start = element_pointer(at, type, first);
     if (wanted == nullptr) return tagged(ir_.CreateAlignedLoad(vector, start, unaligned), memory.alias_tag);
     return tagged(ir_.CreateMaskedLoad(vector, start, unaligned, wanted, llvm::Constant::getNullValue(vector)),
                   memory.alias_tag);
@@ -129,7 +160,7 @@ llvm::Value* Emitter::load_lanes(const Address& at, llvm::Type* type, Value* mas
   if (at.is_contiguous()) return run_of(lanes_, mask);
 
   // Lanes that lie close together are one run and a shuffle. The run holds only what lies between lanes that are read.
-  const int64_t span = at.pattern.empty() ? INT64_MAX : std::ranges::max(at.pattern) + 1;
+  const int64_t span = at.pattern.empty() || !at.rows.empty() ? INT64_MAX : std::ranges::max(at.pattern) + 1;
   const bool is_injective = std::ranges::adjacent_find(at.pattern) == at.pattern.end() &&
                             (std::ranges::is_sorted(at.pattern) || std::ranges::is_sorted(at.pattern, std::greater()));
   if (span <= 4 * int64_t{lanes_} && (mask == nullptr || (is_injective && target_.has_masks))) {
@@ -145,7 +176,7 @@ llvm::Value* Emitter::load_lanes(const Address& at, llvm::Type* type, Value* mas
     return ir_.CreateShuffleVector(run_of(width, wanted), picks);
   }
 
-  if (const Runs runs(at.pattern); runs.length >= 4) {
+  if (const Runs runs(at.pattern); runs.length >= shortest_run) {
     std::vector<Value*> parts;
     std::vector<int> places(lanes_);
     for (int i = 0; i < lanes_; ++i) places[runs.lanes[i]] = i;
@@ -189,9 +220,9 @@ void Emitter::store_lanes(const Address& at, Value* lanes, const Memory& memory)
     tagged(ir_.CreateAlignedStore(lanes, at.base, unaligned), memory.alias_tag);
   } else if (at.is_contiguous()) {
     tagged(ir_.CreateMaskedStore(lanes, at.base, unaligned, mask_), memory.alias_tag);
-  } else if (const Runs runs(at.pattern); runs.length >= 4) {
+  } else if (const Runs runs(at.pattern); runs.length >= shortest_run) {
     for (int first = 0; first < lanes_; first += runs.length) {
-      Value* start = ir_.CreateConstGEP1_64(type, at.base, at.pattern[runs.lanes[first]]);
+      Value* start = element_pointer(at, type, at.pattern[runs.lanes[first]]);
       Value* run = ir_.CreateShuffleVector(lanes, runs.of(first));
       if (mask_ == nullptr)
         tagged(ir_.CreateAlignedStore(run, start, unaligned), memory.alias_tag);

@@ -90,10 +90,13 @@ class Emitter {
     Value* base = nullptr;
     std::vector<int64_t> pattern;
     Value* offsets = nullptr;
+    std::vector<Value*> rows;  ///< If any, the pattern has a part for each, which starts at that offset.
 
     bool is_contiguous() const;
   };
   Address address(const ArrayRef& array, const Expr& index);
+  bool find_runs(Address& at, const Expr& across);
+  Value* element_pointer(const Address& at, llvm::Type* type, int64_t place);
   Value* emit_load(const Expr& element, Value* condition);
   Value* load_lanes(const Address& at, llvm::Type* type, Value* mask, const Memory& memory);
   void emit_store(const Store& store);
