@@ -206,10 +206,8 @@ class LoopPlanner {
       nest_.unroll(*k);
     }
     block_long_sum(contraction_factors(stage_) ? 4096 : 256);
-    if (outer.back() != panel) prefetch_next_panel(outer.back(), tile);
-    if (!depth.empty() && nest_.has_loop(depth.back()) && !form_.shares && row_parts.empty())
-      prefetch_gathered(depth.back(), tile.vectors * target_.vector_bytes);
     make_tasks();
+    if (outer.back() != panel && nest_.has_loop(outer.back())) prefetch_next_panel(outer.back(), tile);
   }
 
   /// Each row of tiles reads all the panels, and each panel all the rows. What is read again must stay in cache.
@@ -342,7 +340,9 @@ void arrange_group(const Planner& planner, Stage& anchor, const Group& group) {
     // Scratch rows end on whole vectors, so that their loads need no mask.
     for (Stage* part : joined({stage}, stage->epilogues)) {
       Layout layout = part->layout;
-      if (layout.dimensions.empty()) continue;
+      if (layout.dimensions.empty() ||
+          part->shape()[layout.dimensions.back().axis]->high < planner.vectorization.at(stage).lanes / 2)
+        continue;
       layout.dimensions.back().multiple =
           planner.vectorization.at(stage).reduces ? 1 : planner.vectorization.at(stage).lanes;
       part->store_as(layout);

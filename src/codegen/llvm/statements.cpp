@@ -168,7 +168,9 @@ void Emitter::emit(const If& branch) {
     };
     // With no lane running, even what is the same for all lanes must not happen.
     const auto masked = [&] { emit_branch(any(lanes), [&] { with_mask(lanes); }); };
-    target_.has_masks ? masked() : emit_branch(ir_.CreateAndReduce(lanes), [&] { with_mask(nullptr); }, masked);
+    // A mask of several vectors is slow to take apart.
+    target_.has_masks&& lanes_ <= 32 ? masked()
+                                     : emit_branch(ir_.CreateAndReduce(lanes), [&] { with_mask(nullptr); }, masked);
   };
   under(both(outer, condition), branch.then);
   if (!branch.otherwise.empty()) under(both(outer, ir_.CreateNot(condition)), branch.otherwise);

@@ -164,7 +164,9 @@ llvm::Value* Emitter::compute_float(const Expr& e, const std::vector<Value*>& ar
       const auto is_number = [&](size_t i) { return e.arg(i).op() == Op::Const && !std::isnan(e.arg(i)->real); };
       if (is_number(0)) std::swap(a, b);
       Value* best = ir_.CreateSelect(e.op() == Op::Max ? ir_.CreateFCmpOGT(b, a) : ir_.CreateFCmpOLT(b, a), b, a);
-      return is_number(0) || is_number(1) ? best : ir_.CreateSelect(ir_.CreateFCmpUNO(b, b), b, best);
+      return is_number(0) || is_number(1)
+                 ? best
+                 : ir_.CreateSelect(ir_.CreateFCmpUNO(b, b), llvm::ConstantFP::getNaN(b->getType()), best);
     }
     default: fail<InternalError>("internal error: '{}' reached code generation", name_of(e.op()));
   }
