@@ -45,6 +45,10 @@ def make_parser() -> argparse.ArgumentParser:
         metavar="ENGINE",
         help=f"any of {', '.join(ENGINES)} (default: all but inductor)",
     )
+    add(
+        "--by-name", action="store_true", help="build the kernels from tenfold.ops, not from their ONNX files"
+    )
+    add("--chart", type=Path, metavar="FILE", help="also draw the ratios in FILE, such as chart.svg")
     add("--rounds", type=positive, default=21, metavar="N", help="turns that each engine takes (default: 21)")
     add("--json", type=Path, metavar="FILE", help="also write every measurement to FILE")
     add("--exporter", choices=EXPORTERS, default="dynamo", help="PyTorch's ONNX exporter (default: dynamo)")
@@ -70,8 +74,11 @@ def main() -> int:
     for engine in ["onnxruntime"] if args.export_only else ["onnxruntime", *engines]:
         if find_spec(ENGINES[engine].package) is None:
             parser.error(f"the Python package '{ENGINES[engine].package}' is not installed")
-    if args.json and not args.json.parent.is_dir():
-        parser.error(f"cannot write {args.json}: there is no folder {args.json.parent}")
+    for path in filter(None, [args.json, args.chart]):
+        if not path.parent.is_dir():
+            parser.error(f"cannot write {path}: there is no folder {path.parent}")
+    if args.by_name and any(case.workload not in GROUPS["kernels"] for case in cases):
+        parser.error("--by-name is for the kernels alone")
 
     unexported = export_cases([case for case in cases if args.refresh or not case.is_cached()])
     cases = [case for case in cases if case not in unexported]
@@ -83,11 +90,15 @@ def main() -> int:
     races = []
     for case in cases:
         for threads in dict.fromkeys(args.threads):
-            races.append(race(case, engines, Settings(threads, args.target), args.rounds))
+            races.append(race(case, engines, Settings(threads, args.target, args.by_name), args.rounds))
             print(report.progress_line(races[-1]), file=sys.stderr)
     print(report.markdown(races, args.rounds))
     if args.json:
         args.json.write_text(report.to_json(races) + "\n")
+    if args.chart:
+        from bench.chart import draw
+
+        draw(races, args.chart)
     failed = "tenfold" in engines and any(each.results["tenfold"].failure for each in races)
     return 1 if failed or unexported else 0
 

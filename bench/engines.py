@@ -20,6 +20,7 @@ from bench.workloads import Array, Case, Feed
 class Settings:
     threads: int
     target: str = "host"  # Tenfold's alone: the peers always use all that the processor has
+    by_name: bool = False  # Tenfold builds a kernel from `tenfold.ops`, and does not read its ONNX file
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,13 @@ def as_tuple(result: Any) -> tuple[Any, ...]:
 def load_tenfold(case: Case, feed: Feed, settings: Settings) -> Runner:
     import tenfold
 
+    source: str | tenfold.Graph = str(case.model_path)
+    if settings.by_name:
+        from bench.kernels import kernel_graph
+
+        source = kernel_graph(case, feed)
     start = time.perf_counter()
-    model = tenfold.compile(str(case.model_path), target=settings.target, threads=settings.threads)
+    model = tenfold.compile(source, target=settings.target, threads=settings.threads)
     seconds = time.perf_counter() - start
     return Runner(partial(model, *(feed[x.name] for x in model.inputs)), as_tuple, seconds)
 

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <nlohmann/json.hpp>
 
+#include "cli/limits.h"
 #include "cli/models.h"
 
 namespace tenfold::cli {
@@ -14,7 +15,8 @@ struct Report {
   double open_seconds = 0;
   std::vector<Model::Input> inputs;
   std::vector<double> call_seconds;  ///< Sorted.
-  std::vector<Model::Step> steps;    ///< The slowest first, each with its median time.
+  std::vector<Model::Step> steps;    ///< Each with its median time. The one that loses most against its limit is first.
+  Limits limits;
 };
 
 double seconds_of(auto&& action) {
@@ -45,7 +47,7 @@ std::vector<Model::Step> median_profile(const Model& model, const std::vector<Mo
     std::ranges::sort(times[i]);
     steps[i].seconds = median(times[i]);
   }
-  std::ranges::sort(steps, std::greater(), &Model::Step::seconds);
+
   return steps;
 }
 
@@ -54,17 +56,20 @@ std::string duration(double seconds) {
   return seconds < 1 ? fmt::format("{:.2f} ms", seconds * 1e3) : fmt::format("{:.2f} s", seconds);
 }
 
-void print_profile(const std::vector<Model::Step>& steps) {
+void print_profile(const std::vector<Model::Step>& steps, const Limits& limits) {
   constexpr size_t sources_shown = 3;
   double total = 0;
   for (const Model::Step& step : steps) total += step.seconds;
-  fmt::print("\n{:>10} {:>6} {:>8} {:>7}  kernel\n", "time", "share", "GFLOP/s", "GB/s");
-  for (const auto& [name, sources, seconds, flops, bytes] : steps) {
+  fmt::print("limits   {:.1f} GFLOP/s, {:.1f} GB/s\n", 1e-9 * limits.flops_per_second, 1e-9 * limits.bytes_per_second);
+  fmt::print("\n{:>10} {:>6} {:>8} {:>7} {:>8}  kernel\n", "time", "share", "GFLOP/s", "GB/s", "of limit");
+  for (const Model::Step& step : steps) {
+    const auto& [name, sources, seconds, flops, bytes] = step;
     if (seconds == 0) continue;
     const auto shown = std::span(sources).first(std::min(sources.size(), sources_shown));
-    fmt::print("{:>10} {:>5.1f}% {:>8.1f} {:>7.1f}  {}: {}{}\n", duration(seconds), 100 * seconds / total,
-               1e-9 * static_cast<double>(flops) / seconds, 1e-9 * static_cast<double>(bytes) / seconds, name,
-               fmt::join(shown, ", "), shown.size() < sources.size() ? ", ..." : "");
+    fmt::print("{:>10} {:>5.1f}% {:>8.1f} {:>7.1f} {:>7.0f}%  {}: {}{}\n", duration(seconds), 100 * seconds / total,
+               1e-9 * static_cast<double>(flops) / seconds, 1e-9 * static_cast<double>(bytes) / seconds,
+               100 * limits.seconds_for(step) / seconds, name, fmt::join(shown, ", "),
+               shown.size() < sources.size() ? ", ..." : "");
   }
 }
 
@@ -74,7 +79,7 @@ void print_text(const Model& model, const Report& report) {
   fmt::print("ready in {}\n", duration(report.open_seconds));
   fmt::print("median   {} (fastest {}, {} calls)\n", duration(median(report.call_seconds)),
              duration(report.call_seconds.front()), report.call_seconds.size());
-  if (!report.steps.empty()) print_profile(report.steps);
+  if (!report.steps.empty()) print_profile(report.steps, report.limits);
 }
 
 void print_json(const Model& model, const Report& report) {
@@ -87,6 +92,10 @@ void print_json(const Model& model, const Report& report) {
                {"median_seconds", median(report.call_seconds)},
                {"fastest_seconds", report.call_seconds.front()}};
   for (const Model::Input& input : report.inputs) json["inputs"][input.name] = input.shape;
+  if (!report.steps.empty()) {
+    json["limits"] = {{"flops_per_second", report.limits.flops_per_second},
+                      {"bytes_per_second", report.limits.bytes_per_second}};
+  }
   for (const auto& [name, sources, seconds, flops, bytes] : report.steps) {
     json["profile"].push_back(
         {{"name", name}, {"sources", sources}, {"seconds", seconds}, {"flops", flops}, {"bytes", bytes}});
@@ -106,7 +115,12 @@ void bench_command(const Options& options) {
   const auto call = [&] { model->run(report.inputs); };
   repeat_for(options.seconds / 5, call);  // Warms the memory, the caches and the pool.
   report.call_seconds = repeat_for(options.seconds, call);
-  if (options.profile) report.steps = median_profile(*model, report.inputs, options.seconds);
+  if (options.profile) {
+    report.steps = median_profile(*model, report.inputs, options.seconds);
+    report.limits = measure_limits(*model);
+    const auto loss = [&](const Model::Step& step) { return step.seconds - report.limits.seconds_for(step); };
+    std::ranges::sort(report.steps, std::greater(), loss);
+  }
   (options.json ? print_json : print_text)(*model, report);
 }
 
