@@ -2,6 +2,7 @@
 #
 #   make demo     compile a small network, check it against ONNX Runtime and time both
 #   make test     the C++ and Python tests
+#   make real-files  the tests of published models, which download and export them
 #   make lint     formatting, clang-tidy, ruff and mypy
 #   make format   rewrite the sources in the project's format
 #   make bench    race the peers; ARGS go to `python -m bench`
@@ -13,7 +14,7 @@ CXX_FILES = $(shell find include src python tests examples -name '*.cpp' -o -nam
 # Lets ccache reuse objects that were built with a precompiled header.
 export CCACHE_SLOPPINESS := pch_defines,time_macros
 
-.PHONY: build demo test lint format bench packages lint-tools clean
+.PHONY: build demo test real-files lint format bench packages lint-tools clean
 
 build: build/build.ninja
 	ninja -C build
@@ -23,7 +24,10 @@ demo: build
 
 test: build
 	build/tenfold_tests --gtest_brief=1
-	$(PYTHON) -m pytest
+	$(PYTHON) -m pytest -m 'not real_files'
+
+real-files: build .venv/real-files.txt
+	$(PYTHON) -m pytest -m real_files
 
 lint: build lint-tools
 	clang-format-22 --dry-run --Werror $(CXX_FILES)

@@ -4,6 +4,7 @@ import inspect
 import logging
 import warnings
 from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -25,7 +26,7 @@ def export(case: Case) -> None:
     feed = case.workload.feed(case.sizes)
     example = case.workload.feed(larger(case.sizes)) if case.dynamic else feed
 
-    write_model(case, module, example)
+    write_model(case, module, example, case.model_path)
     for inputs in (example, feed) if case.dynamic else (feed,):
         expected = [output.numpy() for output in as_tuple(module(*tensors(inputs)))]
         check_outputs(reference_outputs(case, inputs), expected)
@@ -52,7 +53,7 @@ def nest_like_arguments(module: nn.Module, values: Iterable[object]) -> tuple[ob
     return tuple(inspect.signature(module.forward).bind(*values).arguments.values())
 
 
-def write_model(case: Case, module: nn.Module, example: Feed) -> None:
+def write_model(case: Case, module: nn.Module, example: Feed, path: Path) -> None:
     arguments = tensors(example)
     open_axes = {
         x.name: {axis: dim for axis, dim in enumerate(x.shape) if isinstance(dim, str)}
@@ -66,7 +67,7 @@ def write_model(case: Case, module: nn.Module, example: Feed) -> None:
         torch.onnx.export(
             module,
             arguments,
-            str(case.model_path),
+            str(path),
             input_names=list(example),
             output_names=[f"output{number}" for number in range(len(as_tuple(module(*arguments))))],
             opset_version=OPSET,

@@ -86,9 +86,13 @@ void Arguments::add_all(nb::handle feed) {
 void Arguments::add(const char* name, nb::handle value) {
   if (PyArray_Check(value.ptr())) return add_numpy(name, nb::borrow(value));
   if (PyArray_IsScalar(value.ptr(), Generic)) return add_numpy(name, checked(PyArray_FROM_O(value.ptr())));
+  if (PyList_Check(value.ptr()) || PyTuple_Check(value.ptr()) || PyLong_Check(value.ptr()) ||
+      PyFloat_Check(value.ptr()))
+    return add_numbers(name, value);
   if (DLPackTensor tensor; nb::try_cast(value, tensor, false) && tensor.is_valid())
     return add_dlpack(name, std::move(tensor));
-  refuse(name, nb::str("must be a NumPy array or a DLPack tensor, not {}").format(nb::inst_name(value)));
+  refuse(name,
+         nb::str("must be a NumPy array, a DLPack tensor or a list of numbers, not {}").format(nb::inst_name(value)));
 }
 
 void Arguments::add_numpy(const char* name, nb::object array) {
@@ -101,6 +105,24 @@ void Arguments::add_numpy(const char* name, nb::object array) {
   const int64_t* strides = PyArray_IS_C_CONTIGUOUS(raw) ? nullptr : copy_of(PyArray_STRIDES(raw), rank);
   inputs_.push_back({name, PyArray_DATA(raw), dtype, rank, copy_of(PyArray_DIMS(raw), rank), strides});
   objects_.push_back(std::move(array));
+}
+
+void Arguments::add_numbers(const char* name, nb::handle value) {
+  const auto width = [](tenfold_dtype type) { return type == TENFOLD_BOOL ? 0 : is_integer(DType(type)) ? 1 : 2; };
+  const tenfold_dtype wanted = type_of_(name, inputs_.size());
+  nb::object array;
+  try {
+    array = checked(PyArray_FROM_O(value.ptr()));
+    auto* raw = reinterpret_cast<PyArrayObject*>(array.ptr());
+    const tenfold_dtype found = number_of(PyArray_DESCR(raw));
+    if (wanted != 0 && found != 0 && (PyArray_SIZE(raw) == 0 || width(found) <= width(wanted))) {
+      array = nb::module_::import_("numpy").attr("array")(value, numpy_dtype(wanted));
+    }
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_ValueError) && !error.matches(PyExc_OverflowError)) throw;
+    refuse(name, nb::str("cannot be made an array: {}").format(error.value()));
+  }
+  add_numpy(name, std::move(array));
 }
 
 void Arguments::add_dlpack(const char* name, DLPackTensor tensor) {

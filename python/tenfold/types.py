@@ -22,7 +22,7 @@ class ModelProto(Protocol):
 
 
 Array: TypeAlias = NDArray[Any]
-Input: TypeAlias = DLPackTensor | np.generic
+Input: TypeAlias = DLPackTensor | np.generic | float | list[Any] | tuple[Any, ...]
 Feed: TypeAlias = Mapping[str, Input]
 Path: TypeAlias = str | os.PathLike[str]
 Onnx: TypeAlias = Path | bytes | ModelProto

@@ -2,7 +2,6 @@
 #include "onnx/converters.h"
 #include "ops/checks.h"
 #include "ops/ops.h"
-#include "ops/positions.h"
 
 namespace tenfold::onnx {
 namespace {
@@ -44,9 +43,10 @@ Tensor clip_by_attributes(Use& n) {
 
 Tensor is_inf(Use& n) {
   const bool negative = n.flag("detect_negative", true), positive = n.flag("detect_positive", true);
-  const DType dtype = n[0].dtype();
-  if (negative != positive) return ops::equal(n[0], ops::asarray(positive ? highest(dtype) : lowest(dtype), dtype));
-  return positive ? ops::isinf(n[0]) : ops::full(n[0].shape(), 0, DType::Bool);
+  const Tensor x = ops::widened(n[0]);
+  const DType dtype = x.dtype();
+  if (negative != positive) return ops::equal(x, ops::asarray(positive ? highest(dtype) : lowest(dtype), dtype));
+  return positive ? ops::isinf(x) : ops::full(x.shape(), 0, DType::Bool);
 }
 
 Tensor bit_shift(Use& n) {
@@ -56,10 +56,10 @@ Tensor bit_shift(Use& n) {
 }
 
 Tensor convert_type(Use& n, DType dtype) {
-  // These apply to 8-bit floats alone.
-  n.has_no_effect("saturate");
-  n.has_no_effect("round_mode");
-  return ops::astype(n[0], dtype);
+  const bool saturate = n.flag("saturate", true);
+  const std::string rounding = n.text("round_mode", "up");
+  return is_storage(dtype) && dtype != n[0].dtype() ? ops::narrow(n[0], dtype, saturate, rounding)
+                                                    : ops::astype(n[0], dtype);
 }
 
 Tensor shrink(Use& n) {
@@ -76,38 +76,10 @@ Tensors dropout(Use& n) {
   // The ratio and the seed apply to training alone.
   n.has_no_effect(n.opset() < 12 ? "ratio" : "seed");
   n.optional(1);
-  if (n.has_input(2) && !n.value(2).is(0)) fail<Unsupported>("training_mode is not supported");
+  if (n.has_input(2) && !n.value(2).is(0) && (!n.has_input(1) || n.reals(1) != std::vector{0.0})) {
+    fail<Unsupported>("training_mode is not supported");
+  }
   return {n[0], ops::full(n[0].shape(), 1, n.opset() < 10 ? n[0].dtype() : DType::Bool)};
-}
-
-/// A scale or zero point, for the whole input, for each place along an axis or for each block of it, made to broadcast.
-Tensor spread(Use& n, const Tensor& parameter) {
-  const int64_t axis = n.integer("axis", 1), block = n.integer("block_size", 0);
-  if (parameter.size().is(1)) return ops::reshape(parameter, {});
-  const int along = normalize_axis(axis, n[0].rank());
-  const Expr& size = n[0].dim(along);
-  if (block == 0) return ops::reshape(parameter, ops::replaced(Shape(n[0].rank(), 1), along, size));
-  ops::require_shape(parameter, ops::replaced(n[0].shape(), along, ceil_div(size, block)),
-                     "each of scale and zero point");
-  return ops::take(parameter, ops::arange(0, size) / block, along);
-}
-
-DType type_attribute(Use& n, Text name, DType fallback) {
-  const int64_t number = n.integer(name, 0);
-  return number == 0 ? fallback : element_type(number);
-}
-
-Tensor quantize(Use& n) {
-  n.has_no_effect("saturate");  // It applies to 8-bit floats alone.
-  const DType precision = type_attribute(n, "precision", n[1].dtype());
-  const DType stored = type_attribute(n, "output_dtype", DType::UInt8);
-  const Tensor zero_point = n.has_input(2) ? n[2] : ops::asarray(0, stored);
-  return ops::quantize(ops::astype(n[0], precision), spread(n, ops::astype(n[1], precision)), spread(n, zero_point));
-}
-
-Tensor dequantize(Use& n) {
-  const Tensor scale = ops::astype(n[1], type_attribute(n, "output_dtype", n[1].dtype()));
-  return ops::dequantize(n[0], spread(n, scale), spread(n, n.has_input(2) ? n[2] : ops::asarray(0, n[0].dtype())));
 }
 
 }  // namespace
@@ -137,7 +109,6 @@ Conversions elementwise_conversions() {
       {"Clip", 11, [](Use& n) { return ops::clip(n[0], n.optional(1), n.optional(2)); }},
       {"Cos", 7, unary(ops::cos)},
       {"Cosh", 9, unary(ops::cosh)},
-      {"DequantizeLinear", 10, dequantize},
       {"Div", 7, binary(ops::divide)},
       {"Dropout", 7, dropout},
       {"Elu", 7, with_alpha(ops::elu, 1)},
@@ -154,7 +125,7 @@ Conversions elementwise_conversions() {
       {"HardSwish", 14, unary(ops::hard_swish)},
       {"Identity", 7, [](Use& n) { return n[0]; }},
       {"IsInf", 10, is_inf},
-      {"IsNaN", 9, unary(ops::isnan)},
+      {"IsNaN", 9, [](Use& n) { return ops::isnan(ops::widened(n[0])); }},
       {"LeakyRelu", 7, with_alpha(ops::leaky_relu, 0.01)},
       {"Less", 7, binary(ops::less)},
       {"LessOrEqual", 12, binary(ops::less_equal)},
@@ -171,7 +142,6 @@ Conversions elementwise_conversions() {
       {"Or", 7, binary(ops::bitwise_or)},
       {"PRelu", 7, binary(ops::prelu)},
       {"Pow", 7, power},
-      {"QuantizeLinear", 10, quantize},
       {"Reciprocal", 7, unary(ops::reciprocal)},
       {"Relu", 7, unary(ops::relu)},
       {"Round", 11, unary(ops::round)},

@@ -1,4 +1,5 @@
-// Matrix products, and the operators that slide over or resample spatial axes.
+// Matrix products, and the operators that slide a window over spatial axes.
+#include "graph/formula.h"
 #include "onnx/converters.h"
 #include "ops/checks.h"
 #include "ops/ops.h"
@@ -50,22 +51,22 @@ ops::Window window(Use& n, const Shape& size) {
   return result;
 }
 
-Shape filter_size(Use& n) {
-  const Shape size = ops::spatial_shape(n[1]);
+Shape filter_size(Use& n, const Tensor& weight) {
+  const Shape size = ops::spatial_shape(weight);
   if (n.has("kernel_shape")) {
-    ops::require_shape(n[1], ops::spliced(n[1].shape(), 2, size.size(), as_exprs(n.list("kernel_shape"))),
+    ops::require_shape(weight, ops::spliced(weight.shape(), 2, size.size(), as_exprs(n.list("kernel_shape"))),
                        "the weight");
   }
   return size;
 }
 
-Tensor conv(Use& n) {
-  const ops::Window w = window(n, filter_size(n));
-  return ops::conv(n[0], n[1], n.optional(2), w.strides, w.pads, w.dilations, n.integer("group", 1));
+Tensor convolve(Use& n, const Tensor& x, const Tensor& weight, const Tensor& bias = {}) {
+  const ops::Window w = window(n, filter_size(n, weight));
+  return ops::conv(x, weight, bias, w.strides, w.pads, w.dilations, n.integer("group", 1));
 }
 
 Tensor conv_transpose(Use& n) {
-  ops::Window w = stated_window(n, filter_size(n));
+  ops::Window w = stated_window(n, filter_size(n, n[1]));
   const std::string mode = auto_pad(n);
   const Shape input = ops::spatial_shape(n[0]);
   const Ints extra = n.has("output_padding") ? n.list("output_padding") : Ints(w.rank(), 0);
@@ -97,11 +98,6 @@ Tensor pool(Use& n, Pool op, const Tensor& x, More... more) {
   return op(x, w.size, w.strides, w.pads, w.dilations, ceil_mode, more...);
 }
 
-Tensor max_pool(Use& n) {
-  n.has_no_effect("storage_order");  // It applies to the second output alone, which is refused.
-  return pool(n, ops::max_pool, n[0]);
-}
-
 /// The p-norm of the input, where `add_up` sums its powers.
 Tensor lp_norm(Use& n, const std::function<Tensor(const Tensor&)>& add_up) {
   const Tensor x = ops::widened(n[0]);
@@ -118,47 +114,74 @@ Tensor global_lp_pool(Use& n) {
   return lp_norm(n, [](const Tensor& x) { return ops::sum(x, ops::axis_range(2, x.rank()), true); });
 }
 
-/// Upsample, and Resize before opset 11. Its nearest element lies below when an axis grows, and above when it shrinks.
-Tensor upsample(Use& n, const std::vector<double>& scales) {
-  const std::string mode = n.text("mode", "nearest");
-  ops::require_option(mode, {"nearest", "linear"}, "mode");
-  const auto by = [&](const Tensor& x, const std::vector<double>& factors, const char* rounding) {
-    const Shape shape = ops::scaled_shape(x.shape(), factors);
-    return std::ranges::count(factors, 1.0) == x.rank() ? x
-                                                        : ops::resize(x, shape, mode, "asymmetric", factors, rounding);
+/// The places that a max pool gives count through the whole input, and in `storage_order` 1 along the spatial axes
+/// from the first on.
+Tensors max_pool(Use& n) {
+  const bool column_major = n.flag("storage_order");
+  const Tensor peaks = pool(n, ops::max_pool, n[0]);
+  if (n.output_count() == 1) return {peaks};
+  const Tensor places = pool(n, ops::argmax_pool, n[0]);
+  const Shape image = ops::spatial_shape(n[0]);
+  const auto flat = [&](const Index& i) {
+    const Index place = unflatten_index(clamp_index(places(i), product(image)), image);
+    const Expr within =
+        column_major ? flatten_index({place.rbegin(), place.rend()}, {image.rbegin(), image.rend()}) : places(i);
+    return (i[0] * n[0].dim(1) + i[1]) * product(image) + within;
   };
-  const Tensor shrunk = by(n[0], mapped(scales, [](double s) { return std::min(s, 1.0); }), "ceil");
-  return by(shrunk, mapped(scales, [](double s) { return std::max(s, 1.0); }), "floor");
+  return {peaks, compute(places.shape(), flat, "flat_places")};
 }
 
-/// `list` with the entries at `axes` replaced by `values`.
-template <class T>
-std::vector<T> on_axes(std::vector<T> list, const Ints& axes, const std::vector<T>& values, Text what) {
-  ops::require_length(values.size(), axes.size(), what);
-  for (size_t a = 0; a < axes.size(); ++a) list[axes[a]] = values[a];
-  return list;
+Tensor max_unpool(Use& n) {
+  const ops::Window w = stated_window(n, as_exprs(n.get<Ints>("kernel_shape")));
+  ops::require_rank(n[0], w.rank() + 2, "the input");
+  ops::require_shape(n[1], n[0].shape(), "the indices");
+  Shape shape = n[0].shape();
+  for (int d = 0; d < w.rank(); ++d)
+    shape[2 + d] = (shape[2 + d] - 1) * w.strides[d] + w.span(d) - w.before(d) - w.after(d);
+  if (n.has_input(2)) shape = n.sizes(2);
+  const auto flat = [](const Tensor& x) { return ops::reshape(x, {x.size()}); };
+  return ops::reshape(ops::scatter_elements(flat(ops::full(shape, 0, n[0].dtype())), flat(n[1]), flat(n[0])), shape);
 }
 
-Tensor resize(Use& n) {
-  n.only("antialias", 0);
-  ops::require_option(n.text("keep_aspect_ratio_policy", "stretch"), {"stretch"}, "keep_aspect_ratio_policy");
-  // These two apply to tf_crop_and_resize alone, which is refused.
-  n.optional(1);
-  n.has_no_effect("extrapolation_value");
+Tensor col2im(Use& n) {
+  const ops::Window w = stated_window(n, n.sizes(2));
+  return ops::fold_windows(n[0], n.sizes(1), w.size, w.strides, w.pads, w.dilations);
+}
 
-  const Tensor& x = n[0];
-  const auto given = [&](size_t position) { return n.has_input(position) && !n[position].size().is(0); };
-  if (given(2) == given(3)) fail("it needs either scales or sizes");
-  const Ints axes = n.has("axes") ? ops::normalize_axes(n.list("axes"), x.rank()) : ops::axis_range(0, x.rank());
-  const auto scales =
-      given(2) ? on_axes(std::vector(x.rank(), 1.0), axes, n.reals(2), "scales") : std::vector<double>();
-  const Shape shape = given(2) ? ops::scaled_shape(x.shape(), scales) : on_axes(x.shape(), axes, n.sizes(3), "sizes");
-  const std::string mode = n.text("mode", "nearest");
-  if (mode != "nearest" && !is_float(x.dtype()))
-    fail<Unsupported>("mode '{}' is not supported for {}", mode, x.dtype());
-  return ops::resize(x, shape, mode, n.text("coordinate_transformation_mode", "half_pixel"), scales,
-                     n.text("nearest_mode", "round_prefer_floor"), n.real("cubic_coeff_a", -0.75),
-                     n.flag("exclude_outside"));
+Tensor deform_conv(Use& n) {
+  const ops::Window w = stated_window(n, filter_size(n, n[1]));
+  return ops::deform_conv(n[0], n[1], n[2], n.optional(3), n.optional(4), w.strides, w.pads, w.dilations,
+                          n.integer("group", 1), n.integer("offset_group", 1));
+}
+
+/// A scale or zero point that, if it is a vector, lies along the axis that has `later` axes after it.
+Tensor lined_up(const Tensor& parameter, int later) {
+  if (parameter.size().is(1)) return ops::reshape(parameter, {});
+  return parameter.rank() == 1 ? ops::reshape(parameter, joined(parameter.shape(), Shape(later, 1))) : parameter;
+}
+
+/// The input at `position` less its zero point, if there is one, in the type that products are summed in.
+Tensor centred(Use& n, size_t position, size_t zero_point, int later) {
+  const DType wide = is_storage(n[position].dtype()) ? DType::Float32 : DType::Int32;
+  const Tensor x = ops::astype(n[position], wide);
+  ops::require_type({n[position], n.optional(zero_point)}, ops::anything);
+  return n.has_input(zero_point) ? x - ops::broadcast_to(lined_up(ops::astype(n[zero_point], wide), later), x.shape())
+                                 : x;
+}
+
+/// The QLinear operators have the scale and zero point of their result as inputs 6 and 7.
+Tensor requantized(Use& n, const Tensor& sums, const Tensor& scale) {
+  const Tensor steps = ops::astype(sums, DType::Float32) * ops::widened(scale / lined_up(n[6], 0));
+  return ops::quantize(steps, ops::asarray(1, steps.dtype()), lined_up(n[7], 0));
+}
+
+Tensor qlinear_matmul(Use& n) {
+  return requantized(n, ops::matmul(centred(n, 0, 2, 1), centred(n, 3, 5, 0)), lined_up(n[1], 1) * lined_up(n[4], 0));
+}
+
+Tensor qlinear_conv(Use& n) {
+  const Tensor sums = convolve(n, centred(n, 0, 2, 0), centred(n, 3, 5, n[3].rank() - 1), n.optional(8));
+  return requantized(n, sums, ops::reshape(n[1], {}) * lined_up(n[4], sums.rank() - 2));
 }
 
 }  // namespace
@@ -166,18 +189,22 @@ Tensor resize(Use& n) {
 Conversions layer_conversions() {
   return {
       {"AveragePool", 7, [](Use& n) { return pool(n, ops::average_pool, n[0], n.flag("count_include_pad")); }},
-      {"Conv", 7, conv},
+      {"Col2Im", 18, col2im},
+      {"Conv", 7, [](Use& n) { return convolve(n, n[0], n[1], n.optional(2)); }},
+      {"ConvInteger", 10, [](Use& n) { return convolve(n, centred(n, 0, 2, 0), centred(n, 1, 3, n[1].rank() - 1)); }},
       {"ConvTranspose", 7, conv_transpose},
+      {"DeformConv", 19, deform_conv},
+      {"Det", 11, [](Use& n) { return ops::det(n[0]); }},
       {"Einsum", 12, [](Use& n) { return ops::einsum(n.get<std::string>("equation"), n.all()); }},
       {"Gemm", 7, gemm},
       {"GlobalLpPool", 7, global_lp_pool},
       {"LpPool", 7, lp_pool},
       {"MatMul", 7, [](Use& n) { return ops::matmul(n[0], n[1]); }},
+      {"MatMulInteger", 10, [](Use& n) { return ops::matmul(centred(n, 0, 2, 1), centred(n, 1, 3, 0)); }},
       {"MaxPool", 7, max_pool},
-      {"Resize", 10, [](Use& n) { return upsample(n, n.reals(1)); }},
-      {"Resize", 11, resize},
-      {"Upsample", 7, [](Use& n) { return upsample(n, n.get<std::vector<double>>("scales")); }},
-      {"Upsample", 9, [](Use& n) { return upsample(n, n.reals(1)); }},
+      {"MaxUnpool", 9, max_unpool},
+      {"QLinearConv", 10, qlinear_conv},
+      {"QLinearMatMul", 10, qlinear_matmul},
   };
 }
 

@@ -35,8 +35,7 @@ Tensor range(Use& n) {
 
 Tensor eye_like(Use& n) {
   ops::require_rank(n[0], 2, "the input");
-  const DType dtype = n.has("dtype") ? element_type(n.get<int64_t>("dtype")) : n[0].dtype();
-  return ops::eye(n[0].dim(0), n[0].dim(1), n.integer("k", 0), dtype);
+  return ops::eye(n[0].dim(0), n[0].dim(1), n.integer("k", 0), n.type("dtype", n[0].dtype()));
 }
 
 Tensor shape(Use& n) {
@@ -138,7 +137,7 @@ Tensor gather(Use& n) {
 
 std::string scatter_mode(Use& n) {
   const std::string reduction = n.text("reduction", "none");
-  ops::require_option(reduction, {"none", "add", "mul", "min", "max"}, "reduction");
+  ops::require_option(reduction, {"none", "add", "mul", "min", "max", "mean"}, "reduction");
   return reduction == "none" ? "update" : reduction;
 }
 
@@ -170,6 +169,8 @@ Conversions movement_conversions() {
       {"Pad", 11, pad_by_inputs},
       {"Range", 11, range},
       {"Reshape", 7, reshape},
+      {"ReverseSequence", 10,
+       [](Use& n) { return ops::reverse_prefixes(n[0], n[1], n.integer("time_axis", 0), n.integer("batch_axis", 1)); }},
       {"Scatter", 9, scatter_elements},
       {"ScatterElements", 11, scatter_elements},
       {"ScatterND", 11, [](Use& n) { return ops::scatter_nd(n[0], n[1], n[2], scatter_mode(n)); }},

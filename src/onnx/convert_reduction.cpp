@@ -66,11 +66,46 @@ Converter along_rows(Tensor (*op)(const Tensor&, int64_t)) {
   };
 }
 
-Tensor batch_norm(Use& n) {
-  n.only("training_mode", 0);
-  n.only("spatial", 1);
-  n.has_no_effect("momentum");  // It applies to training alone.
-  return ops::batch_norm(n[0], n[1], n[2], n[3], n[4], n.real("epsilon", 1e-5F));
+Tensors batch_norm(Use& n) {
+  const double epsilon = n.real("epsilon", 1e-5F), momentum = n.real("momentum", 0.9F);
+  if (!n.flag("spatial", true)) {
+    // Each element of a sample has statistics of its own.
+    const auto flat = [&](size_t position) { return ops::reshape(n[position], {n[position].size()}); };
+    const Tensor rows = ops::reshape(n[0], {n[0].dim(0), product(ops::tail(n[0].shape(), 1))});
+    return {ops::reshape(ops::batch_norm(rows, flat(1), flat(2), flat(3), flat(4), epsilon), n[0].shape())};
+  }
+  if (!n.flag("training_mode")) return {ops::batch_norm(n[0], n[1], n[2], n[3], n[4], epsilon)};
+  const Tensor x = ops::widened(n[0]), mean = ops::mean(x, 1, false, true), variance = ops::var(x, 1, false, true);
+  const auto blended = [&](const Tensor& old, const Tensor& now) {
+    return ops::astype(ops::astype(old, x.dtype()) * momentum + now * (1 - momentum), old.dtype());
+  };
+  return {ops::batch_norm(n[0], n[1], n[2], mean, variance, epsilon), blended(n[3], mean), blended(n[4], variance)};
+}
+
+/// The weighted negative of `log_chances`, [batch, classes, ...], at the node's labels.
+Tensor label_loss(Use& n, const Tensor& log_chances) {
+  const std::string reduction = n.text("reduction", "mean");
+  ops::require_option(reduction, {"none", "sum", "mean"}, "reduction");
+  ops::require_rank_at_least(log_chances, 2, "the input");
+  ops::require_shape(n[1], ops::spliced(log_chances.shape(), 1, 1, {}), "the labels");
+  ops::require_type({n[1]}, ops::integers);
+  const Tensor given = ops::astype(n[1], DType::Int64), zero = ops::asarray(0, log_chances.dtype());
+  const Tensor ignored = n.has("ignore_index")
+                             ? ops::equal(given, ops::asarray(n.get<int64_t>("ignore_index"), DType::Int64))
+                             : ops::full(given.shape(), 0, DType::Bool);
+  const Tensor labels = ops::where(ignored, ops::asarray(0, DType::Int64), given);
+  if (n.has_input(2)) ops::require_shape(n[2], {log_chances.dim(1)}, "the weights");
+  const Tensor weights =
+      ops::where(ignored, zero, n.has_input(2) ? ops::take(ops::widened(n[2]), labels, 0) : zero + 1);
+  const Tensor chosen = ops::squeeze(ops::gather_elements(log_chances, ops::expand_dims(labels, {1}), 1), Ints{1});
+  const Tensor losses = ops::where(ignored, zero, -chosen * weights);
+  if (reduction == "none") return ops::astype(losses, n[0].dtype());
+  return ops::astype(reduction == "sum" ? ops::sum(losses) : ops::sum(losses) / ops::sum(weights), n[0].dtype());
+}
+
+Tensors cross_entropy(Use& n) {
+  const Tensor log_chances = ops::log_softmax(ops::widened(n[0]), 1);
+  return {label_loss(n, log_chances), ops::astype(log_chances, n[0].dtype())};
 }
 
 Tensors layer_norm(Use& n) {
@@ -138,9 +173,11 @@ Conversions reduction_conversions() {
        [](Use& n) { return ops::group_norm(n[0], n[0].dim(1), n[1], n[2], n.real("epsilon", 1e-5F)); }},
       {"LRN", 7, local_response_norm},
       {"LayerNormalization", 17, layer_norm},
+      {"LogCumSumExp", 29, [](Use& n) { return ops::logcumsumexp(n[0], n.integer("axis", 0)); }},
       {"LogSoftmax", 7, along_rows(ops::log_softmax)},
       {"LpNormalization", 7, lp_normalization},
       {"MeanVarianceNormalization", 9, mean_variance_normalization},
+      {"NegativeLogLikelihoodLoss", 12, [](Use& n) { return label_loss(n, ops::widened(n[0])); }},
       {"RMSNormalization", 23, rms_norm},
       {"ReduceL1", 7, composite(ops::abs, ops::sum, same, ops::numbers)},
       {"ReduceL2", 7, composite(ops::square, ops::sum, ops::sqrt)},
@@ -153,6 +190,7 @@ Conversions reduction_conversions() {
       {"ReduceSum", 7, plain(ops::sum, 13)},
       {"ReduceSumSquare", 7, composite(ops::square, ops::sum, same, ops::numbers)},
       {"Softmax", 7, along_rows(ops::softmax)},
+      {"SoftmaxCrossEntropyLoss", 12, cross_entropy},
   };
 }
 

@@ -14,7 +14,8 @@ const Table& table() {
   static const Table all = [] {
     Table rows;
     for (const auto family : {elementwise_conversions, movement_conversions, reduction_conversions, layer_conversions,
-                              recurrent_conversions}) {
+                              recurrent_conversions, attention_conversions, quantization_conversions,
+                              sampling_conversions, selection_conversions, signal_conversions}) {
       for (const Conversion& row : family()) rows[row.type][row.since] = row.convert;
     }
     return rows;

@@ -29,6 +29,11 @@ Conversions movement_conversions();
 Conversions reduction_conversions();
 Conversions layer_conversions();
 Conversions recurrent_conversions();
+Conversions attention_conversions();
+Conversions quantization_conversions();
+Conversions sampling_conversions();
+Conversions selection_conversions();
+Conversions signal_conversions();
 
 Exprs as_exprs(const auto& numbers) { return {numbers.begin(), numbers.end()}; }
 

@@ -261,6 +261,30 @@ ModelProto read_model(Text data, std::string_view what) {
   return model;
 }
 
+Metadata read_metadata(Text data, std::string_view what) {
+  Metadata about;
+  try {
+    Text graph;
+    for (Field f(data); f.next();) {
+      switch (f.number()) {
+        case 2: about.producer = f.text(); break;
+        case 4: about.domain = f.text(); break;
+        case 5: about.version = f.integer(); break;
+        case 6: about.description = f.text(); break;
+        case 7: graph = f.text(); break;
+        case 14: about.properties.insert(read_entry(f.text())); break;
+      }
+    }
+    for (Field f(graph); f.next();) {
+      if (f.number() == 2) about.graph_name = f.text();
+      if (f.number() == 10) about.graph_description = f.text();
+    }
+  } catch (const protozero::exception&) {
+    fail("{} is damaged: its metadata is not valid protobuf", what);
+  }
+  return about;
+}
+
 std::string printable(Text name) {
   const std::string quoted = fmt::format("{:?}", name);
   return quoted.substr(1, quoted.size() - 2);

@@ -81,6 +81,14 @@ struct ModelProto {
 /// `what` names the data in the message for one that is empty, truncated or not ONNX.
 ModelProto read_model(Text data, std::string_view what);
 
+/// What a model says about itself, which has no bearing on what it computes.
+struct Metadata {
+  Text producer, domain, description, graph_name, graph_description;
+  int64_t version = 0;
+  std::map<Text, Text> properties;
+};
+Metadata read_metadata(Text data, std::string_view what);
+
 /// A name from a model, fit for a message of one line.
 std::string printable(Text name);
 

@@ -77,6 +77,17 @@ bool Use::flag(Text attribute, bool fallback) {
   return value == 1;
 }
 
+DType Use::type(Text attribute, DType fallback) {
+  const int64_t number = integer(attribute, 0);
+  return number == 0 ? fallback : element_type(number);
+}
+
+Expr Use::size(size_t position) {
+  const Exprs all = sizes(position);
+  if (all.size() != 1) fail("input '{}' must be one value, not {}", printable(proto_.inputs[position]), all.size());
+  return all[0];
+}
+
 void Use::only(Text attribute, int64_t supported) {
   const int64_t value = integer(attribute, supported);
   if (value != supported) fail<Unsupported>("{}={} is not supported, only {}", attribute, value, supported);

@@ -40,6 +40,7 @@ class Use {
   Expr value(size_t position);
   /// As int64.
   Exprs sizes(size_t position);
+  Expr size(size_t position);
   Ints integers(size_t position);
   std::vector<double> reals(size_t position);
 
@@ -59,6 +60,8 @@ class Use {
   /// Empty by default.
   Ints list(Text attribute) { return has(attribute) ? get<Ints>(attribute) : Ints(); }
   bool flag(Text attribute, bool fallback = false);
+  /// A type by its number, where 0 also stands for the default.
+  DType type(Text attribute, DType fallback);
   Tensor tensor(Text attribute) { return context_.weights.constant(get<TensorProto>(attribute)); }
   /// Refuses any value of an attribute but `supported`, its default.
   void only(Text attribute, int64_t supported);

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "graph/formula.h"
+#include "ops/storage_types.h"
 
 namespace tenfold::onnx {
 namespace {
@@ -18,6 +19,17 @@ size_t byte_size(const Ints& dims, DType dtype) {
     if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes)) fail("it cannot have a dimension of size {}", size);
   }
   return bytes;
+}
+
+/// A byte for each of `count` elements in a stream of `bits` each, lowest first.
+Bytes unpacked(const std::byte* stream, size_t count, int bits) {
+  const auto elements = std::make_shared<std::vector<std::byte>>(count + 1);
+  for (size_t i = 0; i < count; ++i) {
+    const size_t first = i * bits, last = first + bits - 1;
+    const int pair = std::to_integer<int>(stream[first / 8]) | std::to_integer<int>(stream[last / 8]) << 8;
+    (*elements)[i] = static_cast<std::byte>(pair >> first % 8 & ((1 << bits) - 1));
+  }
+  return {elements, elements->data()};
 }
 
 size_t number_in(const TensorProto& proto, Text key, size_t fallback) {
@@ -35,6 +47,14 @@ bool lies_within(const fs::path& file, const fs::path& folder) {
   return !relative.empty() && *relative.begin() != "..";
 }
 
+/// In a Hugging Face cache, the files of CACHE/REPOSITORY/snapshots are links into the blobs of either of the two.
+bool is_blob_for(const fs::path& file, fs::path folder) {
+  while (folder.has_relative_path() && folder.filename() != "snapshots") folder = folder.parent_path();
+  const fs::path repository = folder.parent_path();
+  return repository.filename().string().starts_with("models--") &&
+         (lies_within(file, repository / "blobs") || lies_within(file, repository.parent_path() / "blobs"));
+}
+
 fs::path without_links(const fs::path& path) {
   std::error_code error;
   const fs::path resolved = fs::canonical(path, error);
@@ -45,10 +65,7 @@ fs::path without_links(const fs::path& path) {
 }  // namespace
 
 DType element_type(int64_t number) {
-  static const std::map<int64_t, Text> lacking = {
-      {8, "string"},      {14, "complex64"},      {15, "complex128"}, {17, "float8e4m3fn"}, {18, "float8e4m3fnuz"},
-      {19, "float8e5m2"}, {20, "float8e5m2fnuz"}, {21, "uint4"},      {22, "int4"},         {23, "float4e2m1"},
-      {24, "float8e8m0"}, {25, "uint2"},          {26, "int2"},       {27, "float6e2m3"},   {28, "float6e3m2"}};
+  static const std::map<int64_t, Text> lacking = {{8, "string"}, {14, "complex64"}, {15, "complex128"}};
   if (const std::optional<DType> dtype = dtype_from_number(number)) return *dtype;
   if (lacking.contains(number)) fail<Unsupported>("the element type {} is not supported", lacking.at(number));
   fail<Unsupported>("the element type number {} is not supported", number);
@@ -57,8 +74,13 @@ DType element_type(int64_t number) {
 Tensor Weights::constant(const TensorProto& proto) {
   return in_context(fmt::format("tensor '{}'", printable(proto.name)), [&] {
     const DType dtype = element_type(proto.type);
-    const size_t bytes = byte_size(proto.dims, dtype);
-    const Bytes data = proto.is_external ? external_data(proto, bytes) : inline_data(proto, dtype, bytes);
+    const size_t whole = byte_size(proto.dims, dtype);
+    // Narrow elements are packed, except that 6-bit ones in the field of integers have one each.
+    const int bits = ops::scalar::bits_of(dtype);
+    const bool is_packed = bits < 8 && (bits != 6 || proto.integers.empty());
+    const size_t bytes = is_packed ? whole / 8 * bits + (whole % 8 * bits + 7) / 8 : whole;
+    Bytes data = proto.is_external ? external_data(proto, bytes) : inline_data(proto, dtype, bytes);
+    if (is_packed) data = unpacked(data.get(), whole, bits);
     return constant_tensor(dtype, proto.dims, data, proto.name.empty() ? "constant" : std::string(proto.name));
   });
 }
@@ -97,9 +119,9 @@ fs::path Weights::locate(Text location) const {
   const fs::path folder = without_links(fs::absolute(path_).parent_path());
   const fs::path named = (folder / location).lexically_normal();
   if (fs::path(location).is_relative() && lies_within(named, folder)) {
-    // In a Hugging Face cache, the model and its data are both links into one folder of blobs.
     const fs::path file = without_links(named);
-    if (lies_within(file, folder) || file.parent_path() == without_links(path_).parent_path()) return file;
+    const bool beside_model = file.parent_path() == without_links(path_).parent_path();
+    if (lies_within(file, folder) || beside_model || is_blob_for(file, folder)) return file;
   }
   fail("its data '{}' lies outside the model's folder", printable(location));
 }

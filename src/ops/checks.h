@@ -18,7 +18,8 @@ inline constexpr Kinds integers{"iu", "integers"};
 inline constexpr Kinds numbers{"iuf", "numbers"};
 inline constexpr Kinds bools{"b", "bools"};
 inline constexpr Kinds bits{"biu", "integers or bools"};
-inline constexpr Kinds anything{"biuf", "anything"};
+inline constexpr Kinds comparable{"biuf", "numbers or bools"};
+inline constexpr Kinds anything{"biufs", "anything"};
 
 /// The tensors, apart from undefined ones, must have one type, and it must be among `kinds`.
 void require_type(const Tensors& tensors, Kinds kinds);

@@ -4,6 +4,7 @@
 #include "ops/creation.h"
 #include "ops/pointwise.h"
 #include "ops/scalar_functions.h"
+#include "ops/storage_types.h"
 
 namespace tenfold::ops {
 namespace {
@@ -22,16 +23,32 @@ Expr shift_count(const Expr& count) { return select(count < 0, highest(count.dty
 }  // namespace
 
 const auto astype_op = define("astype", {"dtype"}, [](const Tensor& x, DType dtype) {
-  return compute(x.shape(), [&](const Index& i) { return cast(dtype, x(i)); }, "astype");
+  if (is_storage(dtype)) return narrow(x, dtype);
+  return compute(x.shape(), [&](const Index& i) { return cast(dtype, scalar::decode(x(i))); }, "astype");
 });
 Tensor astype(const Tensor& x, DType dtype) { return x.dtype() == dtype ? x : astype_op(x, dtype); }
-Tensor widened(const Tensor& x) { return astype(x, working_type(x.dtype())); }
+Tensor widened(const Tensor& x) { return astype(x, working_type(scalar::decoded_type(x.dtype()))); }
+
+const auto narrow_op = define("narrow", {"dtype", "saturate", "rounding"},
+                              [](const Tensor& x, DType dtype, bool saturate, const std::string& rounding) {
+                                if (!is_storage(dtype)) fail("expected a storage type, not {}", dtype);
+                                require_option(rounding, {"up", "down", "nearest"}, "rounding");
+                                return compute(x.shape(), [&](const Index& i) {
+                                  return scalar::encode(dtype, scalar::decode(x(i)), saturate, rounding);
+                                });
+                              });
+Tensor narrow(const Tensor& x, DType dtype, bool saturate, const std::string& rounding) {
+  return narrow_op(x, dtype, saturate, rounding);
+}
 
 const auto view_op = define("view", {"dtype"}, [](const Tensor& x, DType dtype) {
-  if (size_of(dtype) != size_of(x.dtype())) fail("cannot view {} as {}: their sizes differ", x.dtype(), dtype);
-  const bool of_bools = dtype == DType::Bool || x.dtype() == DType::Bool;
-  return compute(
-      x.shape(), [&](const Index& i) { return of_bools ? cast(dtype, x(i)) : bitcast(dtype, x(i)); }, "view");
+  if (scalar::bits_of(dtype) != scalar::bits_of(x.dtype()))
+    fail("cannot view {} as {}: their sizes differ", x.dtype(), dtype);
+  const auto element = [&](const Index& i) {
+    const Expr bits = x.dtype() == DType::Bool ? cast(DType::UInt8, x(i)) : x(i);
+    return dtype == DType::Bool ? ne(bitcast(DType::UInt8, bits), 0) : bitcast(dtype, bits);
+  };
+  return compute(x.shape(), element, "view");
 });
 Tensor view(const Tensor& x, DType dtype) { return x.dtype() == dtype ? x : view_op(x, dtype); }
 
@@ -126,10 +143,10 @@ Tensor trunc(const Tensor& x) { return trunc_op({x}); }
 
 // Comparisons.
 
-const Pointwise equal_op("equal", anything, [](Expr a, Expr b) { return eq(a, b); });
+const Pointwise equal_op("equal", comparable, [](Expr a, Expr b) { return eq(a, b); });
 Tensor equal(const Tensor& a, const Tensor& b) { return equal_op({a, b}); }
 
-const Pointwise not_equal_op("not_equal", anything, [](Expr a, Expr b) { return ne(a, b); });
+const Pointwise not_equal_op("not_equal", comparable, [](Expr a, Expr b) { return ne(a, b); });
 Tensor not_equal(const Tensor& a, const Tensor& b) { return not_equal_op({a, b}); }
 
 const Pointwise less_op("less", numbers, [](Expr a, Expr b) { return a < b; });

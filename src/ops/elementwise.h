@@ -9,8 +9,11 @@ namespace tenfold::ops {
 Tensor astype(const Tensor& x, DType dtype);
 /// The bits of `x` read as `dtype`, a type of the same size.
 Tensor view(const Tensor& x, DType dtype);
-/// `x` as float32 if it is a 16-bit float, and otherwise as it is.
+/// `x` in a type that has arithmetic of its own: float32 for a narrower float, and 8 bits for a narrower integer.
 Tensor widened(const Tensor& x);
+/// `x` converted to the storage type `dtype`. Beyond its range, a float becomes the greatest with `saturate`, and
+/// otherwise infinite or a NaN if it can. `rounding`, "up", "down" or "nearest", is for float8_e8m0fnu alone.
+Tensor narrow(const Tensor& x, DType dtype, bool saturate = true, const std::string& rounding = "up");
 /// `a` where the bool `condition` holds, and `b` elsewhere.
 Tensor where(const Tensor& condition, const Tensor& a, const Tensor& b);
 

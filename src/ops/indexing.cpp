@@ -111,4 +111,19 @@ const auto one_hot_op =
     });
 Tensor one_hot(const Tensor& indices, const Expr& depth, int64_t axis) { return one_hot_op(indices, depth, axis); }
 
+const auto reverse_prefixes_op =
+    define("reverse_prefixes", {"axis", "batch_axis"},
+           [](const Tensor& x, const Tensor& lengths, int64_t axis, int64_t batch_axis) {
+             const Ints axes = normalize_axes({axis, batch_axis}, x.rank());
+             require_shape(lengths, {x.dim(axes[1])}, "the lengths");
+             const DataIndices length(lengths, x.dim(axes[0]) + 1, Negative::IsAnError, "length");
+             return compute(x.shape(), [&](const Index& i) {
+               const Expr &place = i[axes[0]], mirrored = length({i[axes[1]]}) - 1 - place;
+               return x(replaced(i, axes[0], clamp_index(select(mirrored >= 0, mirrored, place), x.dim(axes[0]))));
+             });
+           });
+Tensor reverse_prefixes(const Tensor& x, const Tensor& lengths, int64_t axis, int64_t batch_axis) {
+  return reverse_prefixes_op(x, lengths, axis, batch_axis);
+}
+
 }  // namespace tenfold::ops

@@ -23,4 +23,7 @@ Tensor advanced_index(const Tensor& x, const Tensors& indices);
 /// Whether each of `indices` names each place along a new `axis` of size `depth`. One out of range names none.
 Tensor one_hot(const Tensor& indices, const Expr& depth, int64_t axis = -1);
 
+/// `x` with the first `lengths`[b] elements along `axis` reversed, for each place b along `batch_axis`.
+Tensor reverse_prefixes(const Tensor& x, const Tensor& lengths, int64_t axis, int64_t batch_axis);
+
 }  // namespace tenfold::ops

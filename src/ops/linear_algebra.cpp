@@ -4,6 +4,7 @@
 #include "ops/builtin.h"
 #include "ops/checks.h"
 #include "ops/contraction_order.h"
+#include "ops/data_indices.h"
 #include "ops/einsum_equation.h"
 #include "ops/elementwise.h"
 #include "ops/positions.h"
@@ -41,6 +42,26 @@ const auto matmul_op = define("matmul", {}, [](const Tensor& a, const Tensor& b,
   return astype(compute(shape, element, "matmul"), a.dtype());
 });
 Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias) { return matmul_op(a, b, bias); }
+
+const auto grouped_matmul_op = define(
+    "grouped_matmul", {}, [](const Tensor& x, const Tensor& weights, const Tensor& groups, const OptionalTensor& bias) {
+      require_type({x, weights, bias}, numbers);
+      require_rank(x, 2, "the input");
+      const Expr &count = weights.dim(0), &columns = weights.dim(-1), k = reduce_axis(x.dim(1));
+      require_shape(weights, {count, x.dim(1), columns}, "the weights");
+      require_shape(groups, {x.dim(0), groups.dim(-1)}, "the groups");
+      if (bias.defined()) require_shape(bias, {count, columns}, "the bias");
+      const DataIndices group(groups, count, Negative::IsAnError, "group");
+      const auto element = [&](const Index& i) {
+        const Expr g = group({i[0], i[1]});
+        const Reduction products = sum(widened(x)(i[0], k) * widened(weights)(g, k, i[2]), {k});
+        return bias.defined() ? products.init(widened(bias)(g, i[2])) : products;
+      };
+      return astype(compute({x.dim(0), groups.dim(1), columns}, element), x.dtype());
+    });
+Tensor grouped_matmul(const Tensor& x, const Tensor& weights, const Tensor& groups, const Tensor& bias) {
+  return grouped_matmul_op(x, weights, groups, bias);
+}
 
 namespace {
 

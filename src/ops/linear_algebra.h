@@ -15,4 +15,11 @@ Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias = {});
 /// its diagonal, and "..." stands for broadcast axes. Operands are multiplied in pairs, in the cheapest order.
 Tensor einsum(const std::string& equation, const Tensors& operands);
 
+/// For each row of the matrix `x` and each of its `groups`, [rows, choices], the row times that one of `weights`,
+/// [groups, depth, columns], plus that row of `bias` if it is given.
+Tensor grouped_matmul(const Tensor& x, const Tensor& weights, const Tensor& groups, const Tensor& bias = {});
+
+/// The determinants of the square matrices in the last two axes of `x`.
+Tensor det(const Tensor& x);
+
 }  // namespace tenfold::ops

@@ -4,6 +4,7 @@
 #include "ops/checks.h"
 #include "ops/elementwise.h"
 #include "ops/positions.h"
+#include "ops/shape.h"
 #include "ops/window.h"
 #include "support/lists.h"
 
@@ -75,6 +76,48 @@ const auto average_pool_op =
 Tensor average_pool(const Tensor& x, const Shape& size, const Ints& strides, const Exprs& pads, const Ints& dilations,
                     bool ceil_mode, bool count_include_pad) {
   return average_pool_op(x, size, strides, pads, dilations, ceil_mode, count_include_pad);
+}
+
+const auto argmax_pool_op =
+    define("argmax_pool", {"size", "strides", "pads", "dilations", "ceil_mode"},
+           [](const Tensor& x, const Shape& size, const Ints& strides, const Exprs& pads, const Ints& dilations,
+              bool ceil_mode) {
+             const Window window(size, strides, pads, dilations);
+             const Tensor peak = max_pool(x, size, strides, pads, dilations, ceil_mode);
+             const Exprs tap = axes_over(size, "k");
+             return compute(peak.shape(), [&](const Index& i) {
+               const Index place = window.place(tail(i, 2), tap);
+               const Expr value = x.padded(joined(part(i, 0, 2), place), constant(x.dtype(), 0));
+               return min(flatten_index(place, spatial_shape(x)), tap)
+                   .where(in_bounds(place, spatial_shape(x)) & (eq(value, peak(i)) | is_nan(value)));
+             });
+           });
+Tensor argmax_pool(const Tensor& x, const Shape& size, const Ints& strides, const Exprs& pads, const Ints& dilations,
+                   bool ceil_mode) {
+  return argmax_pool_op(x, size, strides, pads, dilations, ceil_mode);
+}
+
+const auto fold_windows_op = define(
+    "fold_windows", {"image", "size", "strides", "pads", "dilations"},
+    [](const Tensor& columns, const Shape& image, const Shape& size, const Ints& strides, const Exprs& pads,
+       const Ints& dilations) {
+      require_type({columns}, numbers);
+      require_sizes(image);
+      const Window window(size, strides, pads, dilations);
+      const Shape positions = window.positions(image), leading = {columns.dim(0), columns.dim(1) / product(size)};
+      require_shape(columns, {leading[0], leading[1] * product(size), product(positions)}, "the columns");
+      const Tensor windows = reshape(widened(columns), joined(joined(leading, size), positions));
+      const Exprs tap = axes_over(size, "k");
+      const auto element = [&](const Index& i) {
+        const auto [position, exists] = window.position_with(tap, tail(i, 2));
+        const Expr value = windows.padded(joined(joined(part(i, 0, 2), tap), position), constant(windows.dtype(), 0));
+        return sum(value, tap).where(exists);
+      };
+      return astype(compute(joined(leading, image), element), columns.dtype());
+    });
+Tensor fold_windows(const Tensor& columns, const Shape& image, const Shape& size, const Ints& strides,
+                    const Exprs& pads, const Ints& dilations) {
+  return fold_windows_op(columns, image, size, strides, pads, dilations);
 }
 
 }  // namespace tenfold::ops

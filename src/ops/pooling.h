@@ -18,4 +18,13 @@ Tensor sum_pool(const Tensor& x, const Shape& size, const Ints& strides = {}, co
 Tensor average_pool(const Tensor& x, const Shape& size, const Ints& strides = {}, const Exprs& pads = {},
                     const Ints& dilations = {}, bool ceil_mode = false, bool count_include_pad = false);
 
+/// The int64 row-major place, among the spatial axes of `x`, of the first greatest element in each of the windows that
+/// max_pool has for `size`, `strides`, `pads`, `dilations` and `ceil_mode`.
+Tensor argmax_pool(const Tensor& x, const Shape& size, const Ints& strides = {}, const Exprs& pads = {},
+                   const Ints& dilations = {}, bool ceil_mode = false);
+/// The image of the spatial shape `image` in which windows of `size`, with `strides`, `pads` and `dilations`, are added
+/// up where they overlap. `columns`, [batch, channels * taps, positions], has their elements.
+Tensor fold_windows(const Tensor& columns, const Shape& image, const Shape& size, const Ints& strides = {},
+                    const Exprs& pads = {}, const Ints& dilations = {});
+
 }  // namespace tenfold::ops

@@ -3,7 +3,6 @@
 #include "ops/builtin.h"
 #include "ops/checks.h"
 #include "ops/elementwise.h"
-#include "ops/positions.h"
 #include "ops/rows.h"
 #include "ops/scalar_functions.h"
 #include "support/lists.h"
@@ -25,6 +24,7 @@ Tensor accumulate(Fold fold, const Tensor& x, const Rows& rows, std::string name
 }
 
 Tensor extreme(Fold fold, const Tensor& x, const Rows& rows, std::string name) {
+  require_type({x}, comparable);
   const Tensor values = x.dtype() == DType::Bool ? astype(x, DType::UInt8) : widened(x);
   return astype(rows.reduce(fold, values, std::move(name)), x.dtype());
 }
@@ -43,7 +43,7 @@ Reducer best_place(DType dtype, DType place_type, bool greatest, bool last) {
 }
 
 Tensor place_of_extreme(const Tensor& x, const Rows& rows, bool greatest, bool last) {
-  require_type({x}, anything);
+  require_type({x}, comparable);
   require(rows.length() > 0, "an empty axis has no greatest or least element");
   const Tensor values = x.dtype() == DType::Bool ? astype(x, DType::UInt8) : widened(x);
   const Exprs k = axes_over(rows.row_shape().empty() ? Shape{1} : rows.row_shape(), "k");
@@ -54,18 +54,6 @@ Tensor place_of_extreme(const Tensor& x, const Rows& rows, bool greatest, bool l
                   {values(rows.element(r, k)), cast(place_type, flatten_index(k, extents_of(k)))}, k);
   };
   return astype(compute_tuple(rows.shape(), best, greatest ? "argmax" : "argmin")[1], DType::Int64);
-}
-
-Tensor running(Fold fold, const Tensor& x, int64_t axis, bool exclusive, bool reverse, std::string name) {
-  require_type({x}, numbers);
-  const int along = normalize_axis(axis, x.rank());
-  const Tensor values = widened(x);
-  const auto from_start = [&](const Expr& place) { return reverse ? x.dim(along) - 1 - place : place; };
-  const auto element = [&](const Index& i) {
-    const Expr k = reduce_axis(from_start(i[along]) + (exclusive ? 0 : 1));
-    return fold(values(replaced(i, along, from_start(k))), {k});
-  };
-  return astype(compute(x.shape(), element, std::move(name)), x.dtype());
 }
 
 }  // namespace
@@ -147,22 +135,6 @@ const auto argmin_op = define("argmin", {"axes", "keepdims", "select_last_index"
                               });
 Tensor argmin(const Tensor& x, const Axes& axis, bool keepdims, bool exclude, bool select_last_index) {
   return argmin_op(x, reduced_axes(x, axis, exclude), keepdims, select_last_index);
-}
-
-const auto cumsum_op =
-    define("cumsum", {"axis", "exclusive", "reverse"}, [](const Tensor& x, int64_t axis, bool exclusive, bool reverse) {
-      return running(tenfold::sum, x, axis, exclusive, reverse, "cumsum");
-    });
-Tensor cumsum(const Tensor& x, int64_t axis, bool exclusive, bool reverse) {
-  return cumsum_op(x, axis, exclusive, reverse);
-}
-
-const auto cumprod_op = define("cumprod", {"axis", "exclusive", "reverse"},
-                               [](const Tensor& x, int64_t axis, bool exclusive, bool reverse) {
-                                 return running(tenfold::prod, x, axis, exclusive, reverse, "cumprod");
-                               });
-Tensor cumprod(const Tensor& x, int64_t axis, bool exclusive, bool reverse) {
-  return cumprod_op(x, axis, exclusive, reverse);
 }
 
 }  // namespace tenfold::ops

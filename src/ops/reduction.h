@@ -44,10 +44,4 @@ Tensor argmax(const Tensor& x, const Axes& axis = {}, bool keepdims = false, boo
 Tensor argmin(const Tensor& x, const Axes& axis = {}, bool keepdims = false, bool exclude = false,
               bool select_last_index = false);
 
-/// The running sum of `x` along `axis`: without the element itself if `exclusive`, and from the end if `reverse`.
-/// Each element is a sum of its own, so the time grows with the square of the length.
-Tensor cumsum(const Tensor& x, int64_t axis, bool exclusive = false, bool reverse = false);
-/// Like cumsum, with the same `axis`, `exclusive` and `reverse`, for the running product of `x`.
-Tensor cumprod(const Tensor& x, int64_t axis, bool exclusive = false, bool reverse = false);
-
 }  // namespace tenfold::ops

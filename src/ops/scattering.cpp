@@ -3,6 +3,7 @@
 #include "ops/broadcast.h"
 #include "ops/builtin.h"
 #include "ops/checks.h"
+#include "ops/creation.h"
 #include "ops/data_indices.h"
 #include "ops/elementwise.h"
 #include "ops/positions.h"
@@ -14,8 +15,17 @@ namespace {
 /// `data` with each element of `updates` combined into the place that `destination` gives for its index.
 Tensor scatter_by_mode(const Tensor& data, const Tensor& updates, const std::string& mode,
                        const std::function<Index(const Index&)>& destination, std::string name) {
-  require_option(mode, {"update", "add", "mul", "min", "max"}, "mode");
-  require_type({data, updates}, anything);
+  require_option(mode, {"update", "add", "mul", "min", "max", "mean"}, "mode");
+  require_type({data, updates}, mode == "update" ? anything : mode == "mean" ? numbers : comparable);
+  if (mode == "mean") {
+    const DType wide = is_float(data.dtype())      ? DType::Float64
+                       : is_unsigned(data.dtype()) ? DType::UInt64
+                                                   : DType::Int64;
+    const Tensor total = scatter_by_mode(astype(data, wide), astype(updates, wide), "add", destination, name);
+    const Tensor count = scatter_by_mode(full(data.shape(), 1, wide), full(updates.shape(), 1, wide), "add",
+                                         destination, name + "_count");
+    return astype(is_float(wide) ? total / count : floor_divide(total, count), data.dtype());
+  }
   const auto combine = [&](const Expr& old, const Expr& update) {
     if (mode == "update") return update;
     if (old.dtype() == DType::Bool) return mode == "add" || mode == "max" ? old | update : old & update;

@@ -1,7 +1,8 @@
 // Operators that update a copy of a tensor at places given by an integer tensor.
 //
 // A negative index counts from the end, and one that is out of range fails the call. Updates to one place apply in
-// order, so in the mode "update" the last wins. The other modes are "add", "mul", "min" and "max".
+// order, so in the mode "update" the last wins. The other modes are "add", "mul", "min", "max" and
+// "mean", which counts the element itself too, and rounds integers down.
 #pragma once
 
 #include "graph/tensor.h"

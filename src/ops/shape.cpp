@@ -201,4 +201,10 @@ Tensor space_to_depth(const Tensor& x, int64_t block, const std::string& mode) {
   return space_to_depth_op(x, block, mode);
 }
 
+Tensor repeat(const Tensor& x, const Expr& count, int64_t axis) {
+  const int along = normalize_axis(axis, x.rank());
+  const Tensor copies = broadcast_to(expand_dims(x, {along + 1}), spliced(x.shape(), along + 1, 0, {count}));
+  return reshape(copies, replaced(x.shape(), along, x.dim(along) * count));
+}
+
 }  // namespace tenfold::ops

@@ -19,6 +19,8 @@ Tensor swapaxes(const Tensor& x, int64_t first, int64_t second);
 Tensor broadcast_to(const Tensor& x, const Shape& shape);
 /// `x` repeated `repeats`[d] times along each axis d.
 Tensor tile(const Tensor& x, const Exprs& repeats);
+/// `x` with each element repeated `count` times in a row along `axis`.
+Tensor repeat(const Tensor& x, const Expr& count, int64_t axis);
 /// `parts` joined along `axis`. Their other dimensions must agree.
 Tensor concatenate(const Tensors& parts, int64_t axis = 0);
 /// `parts`, which have one shape, joined along a new `axis`.

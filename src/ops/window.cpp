@@ -40,6 +40,17 @@ Index Window::place(const Index& position, const Index& tap) const {
   return result;
 }
 
+std::pair<Index, Expr> Window::position_with(const Index& tap, const Index& place) const {
+  Index position;
+  Expr exists = boolean(true);
+  for (int d = 0; d < rank(); ++d) {
+    const Expr start = place[d] + before(d) - tap[d] * dilations[d];
+    position.push_back(start / strides[d]);
+    exists = exists & eq(start % strides[d], 0);
+  }
+  return {position, exists};
+}
+
 Exprs Window::same_pads(const Shape& input, bool odd_cell_first) const {
   require_length(size.size(), input.size(), "the size of the window");
   Exprs totals;

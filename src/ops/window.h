@@ -26,6 +26,8 @@ struct Window {
   Shape positions(const Shape& input, bool ceil_mode = false) const;
   /// The place in the input, before padding, of `tap` of the window at `position`.
   Index place(const Index& position, const Index& tap) const;
+  /// The position, perhaps out of bounds, of the window that has `tap` on `place`, and whether the strides allow one.
+  std::pair<Index, Expr> position_with(const Index& tap, const Index& place) const;
 
   /// The pads that give ceil(size / stride) positions along each axis of the spatial shape `input`.
   Exprs same_pads(const Shape& input, bool odd_cell_first) const;

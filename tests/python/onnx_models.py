@@ -1,6 +1,6 @@
 """Building small ONNX models, and running them on Tenfold and on ONNX Runtime."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import onnxruntime
 import pytest
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 import tenfold
 
@@ -95,8 +96,16 @@ def assert_close(actual: Array, expected: Array, rtol: float = 1e-5, atol: float
 
 
 def assert_like_onnx_runtime(model: onnx.ModelProto, *feeds: Feed) -> None:
-    """One compiled model gives ONNX Runtime's types and answers for each feed."""
-    ours, theirs = compiled(model), onnx_runtime(model)
+    assert_like(onnx_runtime(model), model, feeds)
+
+
+def assert_like_the_reference(model: onnx.ModelProto, *feeds: Feed) -> None:
+    assert_like(lambda feed: ReferenceEvaluator(model).run(None, dict(feed)), model, feeds)
+
+
+def assert_like(theirs: Runner, model: onnx.ModelProto, feeds: Iterable[Feed]) -> None:
+    """One compiled model gives the same types and answers for each feed."""
+    ours = compiled(model)
     for feed in feeds:
         for actual, expected in zip(ours(feed), theirs(feed), strict=True):
             assert actual.dtype == expected.dtype

@@ -124,7 +124,7 @@ def test_outputs_belong_to_the_caller():
         ({"x": np.zeros(3, "float32")}, "the rank is 1, not 2"),
         ({"x": np.zeros((4, 5), "float32")}, "has shape [4, 5], but the model takes [batch, 3]"),
         ({"x": np.zeros((5, 3), "float32")}, "dimension 'batch' is 5 in input 'x' (axis 0) but 4 in"),
-        ({"x": [[1.0, 2.0, 3.0]]}, "input 'x' must be a NumPy array or a DLPack tensor, not list"),
+        ({"x": "abc"}, "input 'x' must be a NumPy array, a DLPack tensor or a list of numbers, not str"),
         ({0: np.zeros(2, "float32")}, "an input's name must be a str, not 0"),
     ],
 )

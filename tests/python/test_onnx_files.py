@@ -214,6 +214,21 @@ def test_external_data_through_the_links_of_a_model_cache(tmp_path):
     assert_is_linear(snapshot / "model.onnx")
 
 
+@pytest.mark.parametrize("store", ["models--a--b/blobs", "blobs/56", "elsewhere"])
+def test_external_data_in_the_blobs_that_a_cache_shares(tmp_path, store):
+    model = save_external(tmp_path / "blobs/12/1234", "model.onnx_data")
+    (tmp_path / store).mkdir(parents=True)
+    (tmp_path / store / "5678").write_bytes(WEIGHT.tobytes())
+    snapshot = tmp_path / "models--a--b/snapshots/main/onnx"
+    snapshot.mkdir(parents=True)
+    (snapshot / "model.onnx").symlink_to(model)
+    (snapshot / "model.onnx_data").symlink_to(tmp_path / store / "5678")
+    if store == "elsewhere":
+        assert refusal(snapshot / "model.onnx").endswith("lies outside the model's folder")
+    else:
+        assert_is_linear(snapshot / "model.onnx")
+
+
 @pytest.mark.parametrize(
     "location", ["../weights.bin", "a/../../weights.bin", "{tmp_path}/weights.bin", "link"]
 )

@@ -11,49 +11,53 @@ from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
 
 import tenfold
-from onnx_models import assert_close, both_engines, onnx_runtime
+from onnx_models import assert_close, compiled, interpreted, onnx_runtime
+from scripts.operator_table import PAGE, current_page
 
 with warnings.catch_warnings(action="ignore"):
-    # An "expanded" test is another one with its operator's function body written out.
-    CASES = [case for case in load_model_tests(kind="node") if "_expanded" not in case.name]
+    CASES = {case.name: case for case in load_model_tests(kind="node")}
 BY_OPERATOR = defaultdict(list)
-for case in CASES:
-    BY_OPERATOR[case.model.graph.node[-1].op_type].append(case)
+for name, case in CASES.items():
+    # An "expanded" test is another one with its operator's function body written out.
+    BY_OPERATOR[CASES[name.partition("_expanded")[0]].model.graph.node[-1].op_type].append(case)
 
-LACKING = """
-    Adagrad Adam AffineGrid ArrayFeatureExtractor Attention Bernoulli Binarizer BlackmanWindow
-    CausalConvWithState CenterCropPad Col2Im Compress ConvInteger DFT DeformConv DequantizePacked Det
-    DynamicQuantizeLinear FlexAttention GridSample GroupedMatMul HammingWindow HannWindow If
-    ImageDecoder LabelEncoder LinearAttention LogCumSumExp Loop MatMulInteger MaxUnpool MelWeightMatrix
-    Momentum NegativeLogLikelihoodLoss NonMaxSuppression NonZero OptionalGetElement OptionalHasElement Pack
-    QLinearConv QLinearMatMul RegexFullMatch ReverseSequence RoiAlign RotaryEmbedding STFT Scan
-    SequenceInsert SequenceMap SoftmaxCrossEntropyLoss SplitToSequence StringConcat StringNormalizer
-    StringSplit TensorScatter TfIdfVectorizer TopK TreeEnsemble Unique Unpack
+LACKING_OPERATORS = """
+    Adagrad Adam ArrayFeatureExtractor Binarizer DequantizePacked FlexAttention ImageDecoder LabelEncoder
+    Momentum RegexFullMatch StringConcat StringNormalizer StringSplit TfIdfVectorizer TreeEnsemble
+    If Loop OptionalGetElement OptionalHasElement Scan SequenceInsert SequenceMap SplitToSequence
 """
-LACKING_OPERATORS = set(LACKING.split())
-LACKING_TYPES = r"the element type (string|complex|float[468]|u?int[24]\b)|(sequence|optional value)s are not"
-LACKING_FEATURES = {
-    "BatchNormalization": "training_mode=1",
-    "Dropout": "training_mode",
-    "MaxPool": "output 1",
-    "Resize": "antialias=1|keep_aspect_ratio_policy|tf_crop_and_resize",
-    "ScatterElements": "reduction 'mean'",
-    "ScatterND": "reduction 'mean'",
-}
-# Its stored answer counts what a ceil_mode window has beyond the padding. PyTorch and ONNX Runtime don't.
-ANSWERED_BY_ONNX_RUNTIME = {"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"}
+REFUSALS = [
+    rf"operators that are not supported: .*\b({'|'.join(LACKING_OPERATORS.split())})\b",
+    "the element type string is not supported",
+    r"\(Dropout\): training_mode is not supported",
+    "opset 1 is not supported",
+    "(sequence|optional value)s are not supported",
+    r"\((Pad|Range)\): input '.*' depends on data",
+]
+
+# Their stored answers are NumPy's random numbers, so only types and shapes can be compared.
+RANDOM = "test_bernoulli"
+# Their stored answers are not what their graphs compute.
+ANSWERED_BY_ONNX_RUNTIME = [
+    # It counts what a ceil_mode window has beyond the padding. PyTorch and ONNX Runtime don't.
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
+    # The graph takes log(1 + tiny), which rounds to 0. LogSoftmax itself keeps the digits.
+    "test_logsoftmax_small_log_probability_.*_expanded(_ver18)?",
+    # NumPy rounds each step of its softmax to float16, which moves two elements by 0.12%.
+    "test_attention_4d_causal_fp16_expanded",
+]
 
 
 def as_array(value):
-    return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
+    if isinstance(value, list):
+        return list(map(as_array, value))
+    return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
 
 
 def with_fixed_shapes(case):
     """The model and its feed, with each input that decides a shape or an axis made an initializer."""
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
-    if model.graph.node[0].op_type == "Not":
-        model.opset_import[0].version = 7  # It is written for opset 1, and has not changed.
     feed = {x.name: as_array(value) for x, value in zip(model.graph.input, case.data_sets[0][0], strict=True)}
     while True:
         try:
@@ -63,35 +67,34 @@ def with_fixed_shapes(case):
             if not needed or needed[1] not in feed:
                 raise
             model.graph.input.remove(next(x for x in model.graph.input if x.name == needed[1]))
-            value = np.asarray(feed.pop(needed[1]))
-            model.graph.initializer.append(numpy_helper.from_array(value, needed[1]))
+            model.graph.initializer.append(numpy_helper.from_array(feed.pop(needed[1]), needed[1]))
         else:
-            return model, {name: np.asarray(value) for name, value in feed.items()}
+            return model, feed
 
 
 def check(case, engine):
     model, feed = with_fixed_shapes(case)
-    answers = onnx_runtime(model)(feed) if case.name in ANSWERED_BY_ONNX_RUNTIME else case.data_sets[0][1]
+    is_stored_wrong = re.fullmatch("|".join(ANSWERED_BY_ONNX_RUNTIME), case.name)
+    answers = onnx_runtime(model)(feed) if is_stored_wrong else case.data_sets[0][1]
     for actual, expected in zip(engine(model)(feed), map(as_array, answers), strict=True):
-        assert actual.dtype == expected.dtype
-        assert_close(actual, np.asarray(expected), case.rtol, case.atol)
+        assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+        # The onnx package's own runner allows bfloat16 two units in the last place.
+        rtol = max(case.rtol, 2**-6) if expected.dtype.name == "bfloat16" else case.rtol
+        if not case.name.startswith(RANDOM):
+            assert_close(actual, expected, rtol, case.atol)
 
 
-@both_engines
-@pytest.mark.parametrize("operator", sorted(BY_OPERATOR.keys() - LACKING_OPERATORS))
+@pytest.mark.parametrize("engine", [interpreted, compiled])
+@pytest.mark.parametrize("operator", sorted(BY_OPERATOR))
 def test_operator(operator, engine, subtests):
-    excuses = "|".join(filter(None, [LACKING_TYPES, LACKING_FEATURES.get(operator)]))
     for case in BY_OPERATOR[operator]:
         with subtests.test(case.name):
             try:
                 check(case, engine)
             except tenfold.Unsupported as error:
-                if not re.search(excuses, str(error)):
+                if not re.search("|".join(REFUSALS), str(error)):
                     raise
 
 
-@pytest.mark.parametrize("operator", sorted(BY_OPERATOR.keys() & LACKING_OPERATORS))
-def test_lacking_operator_is_named(operator):
-    for case in BY_OPERATOR[operator]:
-        with pytest.raises(tenfold.Unsupported, match=rf"not supported: .*\b{operator}\b"):
-            tenfold.compile(case.model)
+def test_the_table_of_operators_is_current():
+    assert PAGE.read_text(encoding="utf-8") == current_page(), "run scripts/operator_table.py"

@@ -8,6 +8,8 @@ from bench.cache import export_cases
 from bench.workloads import EXPORTERS, WORKLOADS, Case
 from onnx_models import onnx_runtime
 
+pytestmark = pytest.mark.real_files
+
 
 def assert_same_answers(path, feeds):
     ours, theirs = tenfold.compile(path), onnx_runtime(str(path))

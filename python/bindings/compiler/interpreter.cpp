@@ -2,6 +2,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
+#include <algorithm>
+
 #include "bindings/arrays.h"
 #include "bindings/compiler/module.h"
 #include "driver/check.h"
@@ -25,8 +27,11 @@ nb::object numpy_copy(const HostArray& array) {
   return numpy_array(static_cast<tenfold_dtype>(array.dtype), array.shape, data, nb::none()).attr("copy")();
 }
 
-Feed feed_from(nb::handle given) {
-  Arguments arguments;
+Feed feed_from(const Graph& graph, nb::handle given) {
+  Arguments arguments([&](const char* name, size_t /*position*/) {
+    const auto input = std::ranges::find(graph.inputs, name, &Tensor::name);
+    return input == graph.inputs.end() ? 0 : static_cast<tenfold_dtype>(input->dtype());
+  });
   arguments.add_all(given);
   Feed feed;
   for (const tenfold_input& input : arguments.inputs()) feed.emplace(input.name, dense_copy(input));
@@ -35,14 +40,14 @@ Feed feed_from(nb::handle given) {
 
 std::optional<std::string> first_difference(const Graph& graph, nb::handle given, const CompileOptions& options,
                                             std::optional<double> tolerance) {
-  const Feed feed = feed_from(given);
+  const Feed feed = feed_from(graph, given);
   const nb::gil_scoped_release unlocked;
   const std::optional<Difference> difference = check(graph, feed, options, tolerance);
   return difference ? std::optional(difference->description) : std::nullopt;
 }
 
 nb::dict interpret_arrays(const Graph& graph, nb::handle given) {
-  const std::vector<HostArray> arrays = [&, feed = feed_from(given)] {
+  const std::vector<HostArray> arrays = [&, feed = feed_from(graph, given)] {
     const nb::gil_scoped_release unlocked;
     return interpret(graph, feed);
   }();

@@ -15,6 +15,7 @@ NB_MODULE(_compiler, module) {
   bind_schedule(module);
   bind_driver(module);
   bind_interpreter(module);
+  bind_onnx(module);
 }
 
 }  // namespace tenfold::python

@@ -10,6 +10,7 @@ void bind_operators(nanobind::module_& module);
 void bind_schedule(nanobind::module_& module);
 void bind_graph(nanobind::module_& module);
 void bind_interpreter(nanobind::module_& module);
+void bind_onnx(nanobind::module_& module);
 void bind_driver(nanobind::module_& module);
 
 }  // namespace tenfold::python

@@ -45,6 +45,15 @@ nb::list describe(std::span<const tenfold_tensor_spec> specs, bool optional = fa
   return described;
 }
 
+Arguments::TypeOf input_types(const Model& model) {
+  return [&model](const char* name, size_t position) -> tenfold_dtype {
+    for (const tenfold_tensor_spec& spec : model.inputs()) {
+      if (name != nullptr ? std::string_view(spec.name) == name : !spec.optional && position-- == 0) return spec.dtype;
+    }
+    return 0;
+  };
+}
+
 /// Uses the C API, since `Model::run` allocates for each array and a small model runs in less time than that takes.
 std::pmr::vector<nb::object> execute(const Model& model, Arguments& arguments) {
   const auto specs = model.outputs();
@@ -65,7 +74,7 @@ std::pmr::vector<nb::object> execute(const Model& model, Arguments& arguments) {
 }
 
 nb::object call(const Model& model, const nb::args& positional, const nb::kwargs& named) {
-  Arguments arguments;
+  Arguments arguments(input_types(model));
   for (const nb::handle value : positional) arguments.add(nullptr, value);
   if (named.size() > 0) arguments.add_all(named);
   const auto arrays = execute(model, arguments);
@@ -76,7 +85,7 @@ nb::object call(const Model& model, const nb::args& positional, const nb::kwargs
 }
 
 nb::dict run(const Model& model, nb::handle feed) {
-  Arguments arguments;
+  Arguments arguments(input_types(model));
   arguments.add_all(feed);
   const auto arrays = execute(model, arguments);
   nb::dict results;
@@ -85,7 +94,7 @@ nb::dict run(const Model& model, nb::handle feed) {
 }
 
 nb::list profile(const Model& model, nb::handle feed) {
-  Arguments arguments;
+  Arguments arguments(input_types(model));
   arguments.add_all(feed);
   std::vector<Model::Input> inputs;
   for (const auto& [name, data, dtype, rank, shape, strides] : arguments.inputs()) {

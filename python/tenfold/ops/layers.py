@@ -88,7 +88,7 @@ def quantize(x: Operand, scale: Operand, zero_point: Operand) -> Tensor:
 
     All three are broadcast together.
     """
-    return call("quantize", x, scale, zero_point)
+    return call("quantize", x, scale, zero_point, saturate=True)
 
 
 def dequantize(x: Operand, scale: Operand, zero_point: Operand) -> Tensor:

@@ -1,0 +1,122 @@
+#include "ops/sorting.h"
+
+#include "ops/builtin.h"
+#include "ops/checks.h"
+#include "ops/elementwise.h"
+#include "ops/heap.h"
+#include "ops/indexing.h"
+#include "ops/positions.h"
+#include "ops/reduction.h"
+#include "ops/running.h"
+#include "ops/scattering.h"
+#include "ops/selection.h"
+#include "ops/shape.h"
+#include "ops/slicing.h"
+
+namespace tenfold::ops {
+namespace {
+
+/// A heap of the places from 0 to `count`.
+Heap first_places(LoopBuilder& b, const Expr& count, const Heap::Order& before) {
+  Heap heap(b, count, before);
+  b.range(count, [&](const Expr& j) { heap.append(j); });
+  heap.arrange();
+  return heap;
+}
+
+Tensor first_in_order(const Tensor& x, const Expr& k, int64_t axis, bool largest) {
+  require_type({x}, comparable);
+  const int along = normalize_axis(axis, x.rank());
+  const Expr& length = x.dim(along);
+  require((k >= 0) & (k <= length), "cannot take the top {} of {} elements", {k, length});
+  if (k.is(1) && largest) return argmax(x, along, true);
+
+  const Expr outer = product(part(x.shape(), 0, along)), inner = product(tail(x.shape(), along + 1));
+  const Tensor rows = reshape(widened(x), {outer, length, inner});
+  const auto ahead = [&](const Expr& a, const Expr& b) { return largest ? sorts_below(b, a) : sorts_below(a, b); };
+  LoopBuilder b("top_k");
+  const ArrayRef places = b.output({outer, k, inner}, DType::Int64);
+  const auto select_in_row = [&](const Expr& o, const Expr& i) {
+    const auto value = [&](const Expr& j) { return rows(o, j, i); };
+    Heap best = first_places(b, k, [&](const Expr& p, const Expr& q) {
+      return select(p < q, !ahead(value(q), value(p)), ahead(value(p), value(q)));
+    });
+    b.if_(k > 0, [&] {
+      const ArrayRef bar = b.buffer({}, rows.dtype(), "bar");
+      b.write(bar, {}, value(best.top()));
+      b.range(length - k, [&](const Expr& j) {
+        b.if_(ahead(value(k + j), b.read(bar, {})), [&] {
+          best.replace_top(k + j);
+          b.write(bar, {}, value(best.top()));
+        });
+      });
+    });
+    b.range(k, [&](const Expr& j) { b.write(places, {o, k - 1 - j, i}, best.pop()); });
+  };
+  b.range(outer, [&](const Expr& o) { b.range(inner, [&](const Expr& i) { select_in_row(o, i); }, true); }, true);
+  return reshape(b.finish()[0], replaced(x.shape(), along, k));
+}
+
+/// The places of the rows of a matrix, in the order of a dictionary.
+Tensor order_of_rows(const Tensor& rows) {
+  const Expr& count = rows.dim(0);
+  if (rows.dim(1).is(1)) return argsort(reshape(rows, {count}));
+  LoopBuilder b("sort_rows");
+  const ArrayRef places = b.output({count}, DType::Int64);
+  Heap heap = first_places(b, count, [&](const Expr& p, const Expr& q) {
+    // From the last column on, so that the first difference has the last word.
+    const ArrayRef before = b.buffer({}, DType::Bool, "before");
+    b.write(before, {}, p < q);
+    b.range(rows.dim(1), [&](const Expr& j) {
+      const Expr left = rows(p, rows.dim(1) - 1 - j), right = rows(q, rows.dim(1) - 1 - j);
+      b.write(before, {}, sorts_below(left, right) | (b.read(before, {}) & !sorts_below(right, left)));
+    });
+    return b.read(before, {});
+  });
+  b.range(count, [&](const Expr& j) { b.write(places, {count - 1 - j}, heap.pop()); });
+  return b.finish()[0];
+}
+
+/// For each place, what `values` has where `order` names that place.
+Tensor unsorted(const Tensor& values, const Tensor& order) { return scatter_elements(values, order, values); }
+
+Tensors distinct_slices(const Tensor& x, int64_t axis, bool sorted) {
+  require_type({x}, comparable);
+  const int along = normalize_axis(axis, x.rank());
+  const Expr& length = x.dim(along);
+  Ints front = axis_range(0, x.rank());
+  std::rotate(front.begin(), front.begin() + along, front.begin() + along + 1);
+  const Tensor rows = reshape(transpose(widened(x), front), {length, product(spliced(x.shape(), along, 1, {}))});
+  const Tensor order = order_of_rows(rows), in_order = take(rows, order, 0);
+
+  const auto differs = [&](const Index& i) {
+    const Expr here = in_order(i), earlier = in_order(maximum(i[0] - 1, 0), i[1]);
+    return sorts_below(earlier, here) | sorts_below(here, earlier);
+  };
+  const Tensor changes = max(compute(rows.shape(), differs, "differs"), 1);
+  const Tensor opens = compute({length}, [&](const Index& i) { return changes(i) | eq(i[0], 0); }, "opens_run");
+  const Tensor starts = pick(nonzero(opens), 0);
+  const auto run_length = [&](const Index& i) { return starts.padded({i[0] + 1}, length) - starts(i); };
+  Tensor first = take(order, starts, 0), counts = compute(starts.shape(), run_length, "run_length");
+  Tensor which = unsorted(cumsum(astype(opens, DType::Int64), 0) - 1, order);
+  if (!sorted) {
+    const Tensor by_appearance = argsort(first);
+    first = take(first, by_appearance, 0);
+    counts = take(counts, by_appearance, 0);
+    which = take(argsort(by_appearance), which, 0);
+  }
+  return {take(x, first, along), first, which, counts};
+}
+
+}  // namespace
+
+const Builtin argtopk_op("argtopk", {"k", "axis", "largest"}, first_in_order);
+Tensor argtopk(const Tensor& x, const Expr& k, int64_t axis, bool largest) { return argtopk_op(x, k, axis, largest); }
+Tensor argsort(const Tensor& x, int64_t axis, bool descending) { return argtopk(x, x.dim(axis), axis, descending); }
+
+const Builtin unique_op("unique", {"axis", "sorted"}, distinct_slices);
+Tensors unique(const Tensor& x, std::optional<int64_t> axis, bool sorted) {
+  return unique_op(axis ? x : reshape(x, {x.size()}), axis.value_or(0), sorted);
+}
+
+}  // namespace tenfold::ops
