@@ -9,6 +9,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
+from onnx.reference import ReferenceEvaluator
 
 import tenfold
 from onnx_models import assert_close, compiled, interpreted, onnx_runtime
@@ -37,15 +38,32 @@ REFUSALS = [
 
 # Their stored answers are NumPy's random numbers, so only types and shapes can be compared.
 RANDOM = "test_bernoulli"
-# Their stored answers are not what their graphs compute.
-ANSWERED_BY_ONNX_RUNTIME = [
+
+
+def by_onnx_runtime(model, feed):
+    return onnx_runtime(model)(feed)
+
+
+def by_the_reference(model, feed):
+    return ReferenceEvaluator(model).run(None, feed)
+
+
+def by_numpy_in_float64(_, feed):
+    y = np.fft.ifft(feed["x"].astype(np.float64) @ [1, 1j], axis=1)
+    return [np.stack([y.real, y.imag], -1).astype(np.float32)]
+
+
+# Their stored answers are not what their graphs compute, so another source gives the answers.
+ANSWERED_OTHERWISE = {
     # It counts what a ceil_mode window has beyond the padding. PyTorch and ONNX Runtime don't.
-    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
-    # The graph takes log(1 + tiny), which rounds to 0. LogSoftmax itself keeps the digits.
-    "test_logsoftmax_small_log_probability_.*_expanded(_ver18)?",
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": by_onnx_runtime,
     # NumPy rounds each step of its softmax to float16, which moves two elements by 0.12%.
-    "test_attention_4d_causal_fp16_expanded",
-]
+    "test_attention_4d_causal_fp16_expanded": by_onnx_runtime,
+    # The graph takes log(1 + tiny), which rounds to 0. LogSoftmax itself keeps the digits.
+    "test_logsoftmax_small_log_probability_.*_expanded(_ver18)?": by_the_reference,
+    # It has 2e-7 of NumPy's float32 rounding where the answer is 0, and allows 1e-7.
+    "test_dft_inverse(_opset19)?": by_numpy_in_float64,
+}
 
 
 def as_array(value):
@@ -74,8 +92,8 @@ def with_fixed_shapes(case):
 
 def check(case, engine):
     model, feed = with_fixed_shapes(case)
-    is_stored_wrong = re.fullmatch("|".join(ANSWERED_BY_ONNX_RUNTIME), case.name)
-    answers = onnx_runtime(model)(feed) if is_stored_wrong else case.data_sets[0][1]
+    sources = [source for pattern, source in ANSWERED_OTHERWISE.items() if re.fullmatch(pattern, case.name)]
+    answers = sources[0](model, feed) if sources else case.data_sets[0][1]
     for actual, expected in zip(engine(model)(feed), map(as_array, answers), strict=True):
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
         # The onnx package's own runner allows bfloat16 two units in the last place.
