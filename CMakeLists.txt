@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(tenfold VERSION 0.1.0 LANGUAGES CXX)
 
+option(TENFOLD_COMPILER "Build the compiler and the program. The runtime alone needs no other package" ON)
 option(TENFOLD_TESTS "Build the C++ tests" ON)
 option(TENFOLD_PYTHON "Build the Python package, for the interpreter in Python_EXECUTABLE" OFF)
 
@@ -20,10 +21,6 @@ add_compile_options("$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp
 include_directories(include src)
 
 find_package(Threads REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-include(cmake/llvm.cmake)
 
 # A shared library that exports Tenfold's own names and nothing else.
 function(add_tenfold_library name file_name)
@@ -31,6 +28,7 @@ function(add_tenfold_library name file_name)
   add_library(${name} SHARED ${ARGN})
   set_target_properties(${name} PROPERTIES OUTPUT_NAME ${file_name} LINK_DEPENDS ${exports})
   target_link_options(${name} PRIVATE LINKER:--version-script=${exports},--gc-sections,-z,defs)
+  target_link_options(${name} PRIVATE LINKER:--build-id)  # It is part of the compile cache's key.
 endfunction()
 
 file(GLOB runtime_sources CONFIGURE_DEPENDS src/support/*.cpp src/runtime/*.cpp)
@@ -38,23 +36,9 @@ add_tenfold_library(runtime tenfold_runtime ${runtime_sources})
 target_link_libraries(runtime PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(runtime PRIVATE LINKER:-z,nodelete)  # The pool's threads never end.
 
-file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER compiler_sources EXCLUDE REGEX "/src/(support|runtime|cli)/[^/]*$")
-add_tenfold_library(compiler tenfold ${compiler_sources})
-target_link_libraries(compiler PUBLIC runtime fmt::fmt PRIVATE nlohmann_json::nlohmann_json ${llvm_libraries})
-target_compile_features(compiler PUBLIC cxx_std_20)
-set(common_headers <algorithm> <functional> <map> <memory> <optional> <set> <span> <string> <unordered_map>
-                   <unordered_set> <variant> <vector> <fmt/format.h>)
-target_precompile_headers(compiler PRIVATE ${common_headers})
-
-file(GLOB llvm_sources CONFIGURE_DEPENDS src/codegen/llvm/*.cpp)
-set_source_files_properties(${llvm_sources} PROPERTIES COMPILE_OPTIONS "-isystem${llvm_include_dir}")
-
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
-add_executable(cli ${cli_sources})
-set_target_properties(cli PROPERTIES OUTPUT_NAME tenfold)
-target_compile_definitions(cli PRIVATE TENFOLD_VERSION="${PROJECT_VERSION}")
-target_link_libraries(cli PRIVATE compiler CLI11::CLI11 nlohmann_json::nlohmann_json)
+if(TENFOLD_COMPILER)
+  include(cmake/compiler.cmake)
+endif()
 
 if(TENFOLD_PYTHON)
   add_subdirectory(python)
@@ -65,7 +49,7 @@ if(NOT SKBUILD)
   include(cmake/install.cmake)
 endif()
 
-if(TENFOLD_TESTS)
+if(TENFOLD_COMPILER AND TENFOLD_TESTS)
   find_package(GTest REQUIRED)
   file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*.cpp)
   add_executable(tenfold_tests ${test_sources})

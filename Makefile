@@ -6,15 +6,18 @@
 #   make lint     formatting, clang-tidy, ruff and mypy
 #   make format   rewrite the sources in the project's format
 #   make bench    race the peers; ARGS go to `python -m bench`
+#   make fuzz     fuzz each file reader for FUZZ_SECONDS, and test the pool under ThreadSanitizer
+#   make sanitize the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
 #   make build    just build: build/tenfold, and a package that .venv/bin/python imports
 
 PYTHON := .venv/bin/python
-CXX_FILES = $(shell find include src python tests examples -name '*.cpp' -o -name '*.h' -o -name '*.c')
+FUZZ_SECONDS := 10
+CXX_FILES = $(shell find fuzz include src python tests examples -name '*.cpp' -o -name '*.h' -o -name '*.c')
 
 # Lets ccache reuse objects that were built with a precompiled header.
 export CCACHE_SLOPPINESS := pch_defines,time_macros
 
-.PHONY: build demo test real-files lint format bench packages lint-tools clean
+.PHONY: build demo test real-files lint format bench fuzz sanitize packages lint-tools clean
 
 build: build/build.ninja
 	ninja -C build
@@ -42,6 +45,23 @@ format: lint-tools
 
 bench: build .venv/bench.txt
 	$(PYTHON) -m bench $(ARGS)
+
+fuzz: build build/sanitized/build.ninja
+	ninja -C build/sanitized pool_tests fuzz_readers
+	build/sanitized/pool_tests --gtest_brief=1 --gtest_filter=-*Fork  # ThreadSanitizer allows no threads after a fork.
+	$(PYTHON) fuzz/seeds.py build/corpus
+	for kind in onnx json npy; do \
+	  build/sanitized/fuzz_readers build/corpus/$$kind -max_total_time=$(FUZZ_SECONDS) -timeout=60 -verbosity=0 \
+	    -artifact_prefix=build/ || exit 1; \
+	done
+
+sanitize: build/sanitized/build.ninja
+	ninja -C build/sanitized all_tests
+	build/sanitized/all_tests --gtest_brief=1
+
+build/sanitized/build.ninja: | packages
+	@scripts/install_packages.sh libclang-rt-22-dev
+	cmake -S fuzz -B build/sanitized -G Ninja -DCMAKE_CXX_COMPILER=clang++-22
 
 clean:
 	rm -rf build

@@ -1,9 +1,6 @@
 # Finds LLVM 22 and lld as static libraries, and sets llvm_include_dir and llvm_libraries.
 # LLVM's own CMake package would link lld against the shared LLVM, whose symbols can't be hidden.
-find_program(LLVM_CONFIG llvm-config-22)
-if(NOT LLVM_CONFIG)
-  message(FATAL_ERROR "LLVM 22 is missing. On Debian 12, install the packages listed in apt-packages.txt.")
-endif()
+find_program(LLVM_CONFIG llvm-config-22 REQUIRED)
 
 function(llvm_config result)
   execute_process(COMMAND ${LLVM_CONFIG} ${ARGN} OUTPUT_VARIABLE output COMMAND_ERROR_IS_FATAL ANY)

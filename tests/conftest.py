@@ -9,6 +9,12 @@ from collections.abc import Generator
 import pytest
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _own_compile_cache(tmp_path_factory: pytest.TempPathFactory) -> None:
+    os.environ["TENFOLD_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["TENFOLD_CACHE_MB"] = "64"
+
+
 def _forbid_skip(report: pytest.TestReport | pytest.CollectReport) -> None:
     if os.environ.get("CI") and report.skipped and isinstance(report.longrepr, tuple):
         reason = report.longrepr[2].removeprefix("Skipped: ")

@@ -60,6 +60,13 @@ class Model {
     return Model({model, [artifact = std::move(artifact)](tenfold_model* loaded) { tenfold_unload(loaded); }});
   }
 
+  /// Copies an artifact from any memory.
+  static Model load_copy(const void* artifact, size_t size, int threads = 0) {
+    tenfold_model* model = nullptr;
+    check(tenfold_load_copy(artifact, size, threads, &model));
+    return Model({model, tenfold_unload});
+  }
+
   void save(const std::string& path) const { check(tenfold_save(handle(), path.c_str())); }
 
   const tenfold_description& description() const { return *tenfold_describe(handle()); }

@@ -99,6 +99,8 @@ typedef struct {
   const tenfold_tensor_spec* outputs;
   const tenfold_step_spec* steps;
   size_t weight_bytes;
+  const void* artifact;  ///< The whole of it, as `tenfold_save` writes it.
+  size_t artifact_bytes;
 } tenfold_description;
 
 const tenfold_description* tenfold_describe(const tenfold_model* model);

@@ -5,6 +5,7 @@ y = model(x)
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from tenfold.errors import Error, InternalError, InvalidInput, InvalidModel, Unsupported
@@ -37,6 +38,9 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
+        needs_compiler = name in __all__ and _HOMES.get(name) not in ("_runtime", "types")
+        if needs_compiler and find_spec("tenfold._compiler") is None:
+            raise Unsupported(f"tenfold.{name} needs the compiler, and this build has only the runtime")
         if name in ("ops", "te"):
             return import_module(f"tenfold.{name}")
         if name not in _HOMES:

@@ -26,7 +26,10 @@ class Artifact {
  public:
   /// The loader takes the first variant that fits its machine, so the best comes first.
   explicit Artifact(const std::vector<CompiledVariant>& variants);
+  /// Of a finished one. Its pages are like a fresh one's, so that it runs as fast.
+  static Artifact copy_of(std::span<const std::byte> image);
 
+  std::span<const std::byte> bytes() const { return {image_.get(), size_}; }
   /// Zeroed, and aligned to a page.
   std::span<std::byte> weights(size_t variant = 0) const { return weights_[variant]; }
 
@@ -36,6 +39,8 @@ class Artifact {
   void save(const std::string& path) const;
 
  private:
+  Artifact() = default;
+
   std::shared_ptr<const std::byte> image_;
   size_t size_ = 0;
   std::vector<std::span<std::byte>> weights_;

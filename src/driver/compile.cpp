@@ -6,6 +6,8 @@
 
 #include "codegen/llvm/backend.h"
 #include "driver/artifact.h"
+#include "driver/cache.h"
+#include "driver/cache_key.h"
 #include "driver/compilation.h"
 #include "driver/read_graph.h"
 #include "graph/print.h"
@@ -33,6 +35,7 @@ constexpr Pass pipeline[] = {
     {"merge-checks", [](Compilation& c) { c.graph = merge_equal_nodes(c.graph); }},
     {"plan", [](Compilation& c) { plan(*(c.schedule = std::make_unique<Schedule>(c.graph)), c.target); }},
     {"lower", [](Compilation& c) { c.lowered = lower(*c.schedule, c.target); }},
+    {"check-sizes", on_loops<check_sizes>},
     {"plan-memory", on_loops<plan_memory>},
     {"widen-halves", on_loops<widen_halves>},
     {"expand-math", on_loops<expand_math>},
@@ -66,11 +69,16 @@ CompiledVariant finish(Compilation& c) {
 Artifact build(const Graph& graph, const CompileOptions& options) {
   Progress progress(options);
   std::vector<Compilation> compilations = start(graph, options, progress);
+  const Cache cache;
+  const std::string key = cache.is_usable() && options.dump_dir.empty() ? cache_key(compilations) : "";
+  if (const std::optional<Artifact> known = key.empty() ? std::nullopt : cache.find(key)) return *known;
+
   std::vector<CompiledVariant> variants;
   for (Compilation& c : compilations) variants.push_back(finish(c));
   Artifact artifact(variants);
   progress.report("weights");
   for (size_t i = 0; i < compilations.size(); ++i) compilations[i].write_weights(artifact.weights(i));
+  if (!key.empty()) cache.store(key, artifact);
   return artifact;
 }
 

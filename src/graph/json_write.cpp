@@ -33,7 +33,7 @@ std::string compact(const Json& value) { return value.dump(-1, ' ', false, Json:
 class Writer {
  public:
   /// `nodes` are all that will be written.
-  explicit Writer(const std::vector<const Node*>& nodes) {
+  Writer(const std::vector<const Node*>& nodes, const JsonSummary& summary) : summary_(summary) {
     Exprs roots;
     for (const Node* node : nodes) {
       roots = joined(std::move(roots), expressions_of(node->kind));
@@ -56,6 +56,7 @@ class Writer {
       write(unwritten_.back());
     }
     json.update(match(node.kind, [&](const auto& kind) { return fields(kind, node); }));
+    if (node.pin && summary_.pin) json["pin"] = summary_.pin(node, [&](const Expr& e) { return compact(write(e)); });
     json = with_definitions(std::move(json));
     for (const Tensor& t : node.outputs()) {
       json["results"].push_back({{"id", name(t.array())}, {"name", t.name()}, {"type", type_of(*t.array())}});
@@ -159,9 +160,10 @@ class Writer {
     return {{"dtype", name_of(result.dtype)}, {"shape", write(result.shape)}, {"default", write(input.fallback)}};
   }
 
-  static Json fields(const Constant&, const Node& node) {
+  Json fields(const Constant&, const Node& node) const {
     const HostArray array = HostArray::of_constant(node.output());
-    const std::string data = to_base64({array.data.get(), static_cast<size_t>(array.bytes())});
+    const std::span bytes(array.data.get(), array.bytes());
+    const std::string data = summary_.elements ? summary_.elements(bytes) : to_base64(bytes);
     return {{"dtype", name_of(array.dtype)}, {"shape", array.shape}, {"data", data}};
   }
 
@@ -209,6 +211,7 @@ class Writer {
     return {{"attributes", attributes}};
   }
 
+  const JsonSummary& summary_;
   std::unordered_map<Expr, std::string> expressions_;
   std::unordered_map<ArrayRef, std::string> arrays_;
   Exprs unwritten_;  ///< Variables, the oldest last.
@@ -228,14 +231,14 @@ void collect(const Graph& graph, std::vector<const Node*>& nodes) {
 
 }  // namespace
 
-std::string to_json(const Graph& graph) {
+std::string to_json(const Graph& graph, const JsonSummary& summary) {
   std::vector<const Node*> nodes;
   collect(graph, nodes);
   std::ranges::sort(nodes, {}, [](const Node* node) { return node->results[0].serial; });
   nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
 
   // A line for each node keeps the text both small and fit for `diff`.
-  Writer writer(nodes);
+  Writer writer(nodes, summary);
   std::string text =
       fmt::format("{{\"format\":\"{}\",\"version\":{},\n\"nodes\":[", graph_format_name, graph_format_version);
   for (const Node* node : nodes) text.append(node == nodes[0] ? "\n" : ",\n").append(compact(writer.write(*node)));

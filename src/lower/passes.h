@@ -5,6 +5,9 @@
 
 namespace tenfold {
 
+/// Fails the call before a buffer is allocated whose size overflows.
+void check_sizes(Program& program);
+
 /// Packs the buffers of the workspace into one allocation, in which those with disjoint lifetimes share memory.
 void plan_memory(Program& program);
 

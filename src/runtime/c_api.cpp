@@ -27,7 +27,9 @@ struct tenfold_model {
                    .inputs = inputs.data(),
                    .outputs = outputs.data(),
                    .steps = steps.data(),
-                   .weight_bytes = static_cast<size_t>(variant.weight_bytes)};
+                   .weight_bytes = static_cast<size_t>(variant.weight_bytes),
+                   .artifact = program.artifact().data(),
+                   .artifact_bytes = program.artifact().size()};
   }
 
   tenfold_tensor_spec view(const TensorSpec& spec) {

@@ -20,9 +20,10 @@ Variant first_that_fits(std::vector<Variant> variants) {
   for (Variant& variant : variants) {
     if (lacking(variant).empty()) return std::move(variant);
   }
-  refuse<Unsupported>("the artifact is compiled for ", list_of(variants, [](const Variant& v) { return v.cpu; }),
-                      " and needs ", list_of(lacking(variants.back())),
-                      ", which this machine lacks; compile it for a target that this machine supports");
+  refuse<Unsupported>(
+      "the artifact is compiled for ", list_of(variants, [](const Variant& v) { return v.cpu; }), " and needs ",
+      list_of(lacking(variants.back())),
+      ", which this machine lacks; compile it for a list of targets that has one which this machine supports");
 }
 
 int usable_threads(int requested) {

@@ -1,4 +1,6 @@
 // Carries a hand schedule through the graph's rewrites, by pinning each stage's choices to its node.
+#include "schedule/pin.h"
+
 #include <algorithm>
 #include <map>
 
@@ -66,7 +68,48 @@ std::shared_ptr<const Pin> pin_of(const Stage& stage, bool encloses_others) {
   return pin->has_loops || stage.is_cache || stage.is_kept ? pin : nullptr;
 }
 
+/// The bindings name every field, so that a new one can't be left out of the compile cache's key.
+std::string describe(const LoopNest& nest, const Node& node, const std::function<std::string(const Expr&)>& name) {
+  std::string text;
+  const auto add = [&](const auto&... numbers) { ((text += fmt::format("{} ", numbers)), ...); };
+  const auto& [title, loops, relations, prefetches] = nest;
+  for (const auto& [axis, kind, reduces, ordered, restarts, parts] : loops)
+    add(name(axis), name_of(kind), reduces, ordered, restarts, parts);
+  for (const auto& relation : relations) {
+    const Exprs parts = match(
+        relation, [](const Split& s) { return Exprs{s.whole, s.outer, s.inner, s.factor}; },
+        [](const Fusion& f) { return Exprs{f.outer, f.inner, f.whole}; });
+    add("relation", fmt::to_string(fmt::join(mapped(parts, name), " ")));
+  }
+  for (const auto& [array, loop, along, shift, offset] : prefetches) {
+    add("prefetch", position(mapped(node.inputs, std::mem_fn(&Tensor::array)), array));
+    for (const Expr& e : {loop, along, shift, offset}) add(name(e));
+  }
+  return text;
+}
+
 }  // namespace
+
+JsonSummary::PinWriter pin_describer() {
+  const auto numbers = std::make_shared<std::map<uint64_t, size_t>>(std::map<uint64_t, size_t>{{0, 0}});
+  return [numbers](const Node& node, const std::function<std::string(const Expr&)>& name) {
+    const auto& pin = static_cast<const StagePin&>(*node.pin);
+    std::string text = fmt::format("{} {} {}", pin.has_loops, pin.level, describe(pin.nest, node, name));
+    for (const uint64_t id : {pin.id, pin.consumer, pin.host})
+      text += fmt::format("#{} ", numbers->try_emplace(id, numbers->size()).first->second);
+    for (const auto& [condition, nest] : pin.specializations) {
+      text += "if " + name(condition);
+      text += " " + describe(nest, node, name);
+    }
+    const auto& [dimensions, margins, fill] = pin.layout;
+    for (const auto& [axis, divisor, size, multiple, padding] : dimensions)
+      text += fmt::format("[{} {} {} {} {}]", axis, divisor, size, multiple, padding);
+    for (const auto& [before, after] : margins) {
+      for (const Expr& side : {before, after}) text += name(side) + " ";
+    }
+    return text + name(fill);
+  };
+}
 
 Tensors Schedule::pinned_outputs() const {
   std::unordered_set<const Stage*> consumers;

@@ -1,7 +1,12 @@
 """`cmake --install`, by way of the examples that use it from C and C++."""
 
+import os
 import subprocess
+import sys
+from importlib.util import find_spec
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).parents[2]
 
@@ -17,3 +22,35 @@ def test_examples_build_against_the_installed_package(tmp_path):
     assert run("./row_norms", "norms.tenfold") == "5 13\n"
     assert run("./serve", "norms.tenfold") == "5 13 17\n"
     assert "x: float32[rows, 2]" in run("prefix/bin/tenfold", "inspect", "norms.tenfold")
+
+
+def test_a_missing_package_is_named(tmp_path):
+    command = ["cmake", "-G", "Ninja", ROOT, "-DCMAKE_DISABLE_FIND_PACKAGE_fmt=ON"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert result.returncode != 0
+    assert all(words in result.stderr for words in ["apt-get install", "libfmt-dev", "llvm-22-dev"])
+
+
+def test_the_runtime_is_small_and_llvm_stays_hidden():
+    assert (ROOT / "build/libtenfold_runtime.so").stat().st_size < 500_000
+    for library in ["libtenfold.so", "libtenfold_runtime.so"]:
+        command = ["nm", "--dynamic", "--defined-only", "--just-symbols", ROOT / "build" / library]
+        names = subprocess.check_output(command, text=True).split()
+        assert names
+        assert [name for name in names if "tenfold" not in name] == []
+
+
+@pytest.mark.parametrize("ours_first", [True, False])
+def test_works_beside_other_compilers(ours_first):
+    for package in ["torch", "numba"]:
+        if find_spec(package) is None:
+            pytest.skip(f"needs {package}")
+    ours = "import tenfold; s.check(tenfold.compile(s.parse()).run(s.feed()), s.feed())"
+    theirs = """import numba, onnxruntime, torch
+assert numba.njit(lambda x: x + 1)(1) == torch.ones(2).sum()
+onnxruntime.InferenceSession(s.parse().SerializeToString()).run(None, s.feed())"""
+    script = ["import small_model as s", *([ours] if ours_first else []), theirs, ours]
+    environment = os.environ | {"TENFOLD_CACHE_MB": "0", "ORT_DISABLE_TELEMETRY": "1"}
+    subprocess.run(
+        [sys.executable, "-c", "\n".join(script)], cwd=Path(__file__).parent, env=environment, check=True
+    )

@@ -1,11 +1,13 @@
 // tenfold._runtime: compiled models, and the errors of both extensions.
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 #include <tenfold/model.h>
 
 #include "bindings/arrays.h"
+#include "runtime/cpu.h"
 
 namespace tenfold::python {
 namespace {
@@ -112,6 +114,13 @@ nb::list profile(const Model& model, nb::handle feed) {
   return rows;
 }
 
+/// A model that may use all of this machine may use all of the next one.
+std::pair<nb::bytes, int> pickled(const Model& model) {
+  const tenfold_description& about = model.description();
+  return {nb::bytes(about.artifact, about.artifact_bytes),
+          about.threads < runtime::available_cpus() ? about.threads : 0};
+}
+
 void bind_model(nb::module_& module) {
   nb::class_<Model>(module, "Model", "A compiled model. Any number of threads may call it at once.")
       .def_prop_ro(
@@ -141,6 +150,11 @@ void bind_model(nb::module_& module) {
           "save", [](const Model& self, const std::filesystem::path& path) { self.save(path); }, "path"_a,
           nb::sig("def save(self, path: tenfold.types.Path) -> None"), nb::call_guard<nb::gil_scoped_release>(),
           "Writes code and weights to one file, atomically.")
+      .def("__getstate__", pickled)
+      .def("__setstate__",
+           [](Model* self, const std::pair<nb::bytes, int>& state) {
+             new (self) Model(Model::load_copy(state.first.data(), state.first.size(), state.second));
+           })
       .def("__repr__", [](nb::handle self) {
         const auto listed = [&](const char* specs) {
           return nb::str(", ").attr("join")(nb::builtins()["map"](nb::handle(&PyUnicode_Type), self.attr(specs)));

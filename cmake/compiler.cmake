@@ -1,0 +1,31 @@
+# The compiler's library and the program.
+find_package(CLI11 QUIET)
+find_package(fmt QUIET)
+find_package(nlohmann_json QUIET)
+find_path(protozero_FOUND protozero/pbf_reader.hpp)
+find_path(xxhash_FOUND xxhash.h)
+find_program(LLVM_CONFIG llvm-config-22)
+if(NOT (CLI11_FOUND AND fmt_FOUND AND nlohmann_json_FOUND AND protozero_FOUND AND xxhash_FOUND AND LLVM_CONFIG))
+  file(STRINGS apt-packages.txt packages REGEX "^[^#]")
+  list(JOIN packages " " packages)
+  message(FATAL_ERROR "A package that the compiler needs is missing. On Debian 12:\n apt-get install ${packages}")
+endif()
+include(cmake/llvm.cmake)
+
+file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER compiler_sources EXCLUDE REGEX "/src/(support|runtime|cli)/[^/]*$")
+add_tenfold_library(compiler tenfold ${compiler_sources})
+target_link_libraries(compiler PUBLIC runtime fmt::fmt PRIVATE nlohmann_json::nlohmann_json ${llvm_libraries})
+target_compile_features(compiler PUBLIC cxx_std_20)
+set(common_headers <algorithm> <functional> <map> <memory> <optional> <set> <span> <string> <unordered_map>
+                   <unordered_set> <variant> <vector> <fmt/format.h>)
+target_precompile_headers(compiler PRIVATE ${common_headers})
+
+file(GLOB llvm_sources CONFIGURE_DEPENDS src/codegen/llvm/*.cpp)
+set_source_files_properties(${llvm_sources} PROPERTIES COMPILE_OPTIONS "-isystem${llvm_include_dir}")
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+add_executable(cli ${cli_sources})
+set_target_properties(cli PROPERTIES OUTPUT_NAME tenfold)
+target_compile_definitions(cli PRIVATE TENFOLD_VERSION="${PROJECT_VERSION}")
+target_link_libraries(cli PRIVATE compiler CLI11::CLI11 nlohmann_json::nlohmann_json)

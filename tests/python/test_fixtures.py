@@ -1,0 +1,33 @@
+"""Files of format 1, which every later version must open. Never make them again."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tenfold
+
+FOLDER = Path(__file__).parents[1] / "fixtures"
+
+
+@pytest.mark.parametrize(
+    ("name", "opener"),
+    [
+        ("format1.tenfold", tenfold.load),
+        ("format1.json", tenfold.compile),
+        ("format1-expanded.json", tenfold.compile),
+    ],
+)
+def test_still_runs(name, opener):
+    model = opener(FOLDER / name)
+    assert [str(spec) for spec in model.inputs] == ["x: float32[batch, 3]", "ids: int64[count]"]
+    x = np.random.default_rng(0).integers(-9, 9, (5000, 3)).astype("float32")
+    ids = np.array([4999, 0, -2])
+    product = np.maximum(x @ np.arange(1, 7, dtype="float32").reshape(3, 2), 0)
+
+    for extra, scale in [({}, 1), ({"scale": np.array([2, -1], "float32")}, [2, -1])]:
+        rows, best = model(x, ids, **extra)
+        np.testing.assert_array_equal(rows, (product * scale)[ids])
+        np.testing.assert_array_equal(best, np.argmax(product * scale, 1))
+    with pytest.raises(tenfold.InvalidInput, match="5000"):
+        model(x, np.array([5000]))
