@@ -7,5 +7,8 @@ find_package(tenfold REQUIRED)
 add_executable(row_norms row_norms.cpp)
 target_link_libraries(row_norms PRIVATE tenfold::compiler)
 
+add_executable(kernels kernels.cpp)
+target_link_libraries(kernels PRIVATE tenfold::compiler)
+
 add_executable(serve serve.c)
 target_link_libraries(serve PRIVATE tenfold::runtime)

@@ -50,4 +50,5 @@ def promote(dtypes: list[DType]) -> DType:
     """NumPy's common type. Beside any type but bool, bfloat16 counts as float32."""
     if set(dtypes) - {BOOL} == {BFLOAT16}:
         return BFLOAT16
-    return np.result_type(*(FLOAT32 if dtype == BFLOAT16 else dtype for dtype in dtypes))
+    common: DType = np.result_type(*(FLOAT32 if dtype == BFLOAT16 else dtype for dtype in dtypes))
+    return common

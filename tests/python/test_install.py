@@ -22,6 +22,17 @@ def test_examples_build_against_the_installed_package(tmp_path):
     assert run("./row_norms", "norms.tenfold") == "5 13\n"
     assert run("./serve", "norms.tenfold") == "5 13 17\n"
     assert "x: float32[rows, 2]" in run("prefix/bin/tenfold", "inspect", "norms.tenfold")
+    assert run("./kernels").splitlines() == [
+        "sums: 104 211",
+        "least: -2 -4",
+        "greatest: 3 6",
+        "argmax: 2 2",
+        "scattered: 1 -2 3 -7 8 15",
+        "segments: -4 5 6 0 0 0 -3 3 9",
+        "kept: 1 3 0 5 6 0",
+        "cubes: 1 -8 27 -64 125 216",
+        "'next' reads x[i0 + 1, 0] out of bounds: index n is outside axis 0, which has size n",
+    ]
 
 
 def test_a_missing_package_is_named(tmp_path):

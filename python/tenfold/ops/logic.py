@@ -3,7 +3,7 @@
 Operands are broadcast together, and meet in one type by NumPy's rules.
 """
 
-from typing import Any, cast
+from typing import Any
 
 from tenfold.calls import Constant, Value, apply, floating, operand_dtype, pointwise
 from tenfold.dtypes import BOOL, holds
@@ -21,7 +21,8 @@ def where(condition: Value | Constant, a: Value | Constant, b: Value | Constant)
     chosen = apply("where", [test, *sides], [BOOL, dtype, dtype])
     if isinstance(chosen, Expr):
         chosen._weak = all(map(is_weak, sides))
-    return cast(Value, chosen)
+    result: Value = chosen
+    return result
 
 
 def _compare(name: str, a: Value | Constant, b: Value | Constant) -> Value:
