@@ -179,6 +179,7 @@ void Schedule::restore_pins() {
 }
 
 Tensors with_schedule(const Tensors& inputs, const Tensors& outputs, const std::function<void(Schedule&)>& arrange) {
+  if (nodes_between(inputs, outputs).empty()) return outputs;
   Schedule schedule(inputs, outputs);
   arrange(schedule);
   return schedule.pinned_outputs();
