@@ -24,6 +24,7 @@ _HOMES = {
     "custom_op": "custom",
     "emit": "compiler",
     "interpret": "compiler",
+    "jit": "tracing.jit",
     "load": "_runtime",
 }
 
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from tenfold.compiler import check, compile, emit, interpret
     from tenfold.custom import CustomOp, custom_op
     from tenfold.graph import Graph, Node
+    from tenfold.tracing.jit import jit
     from tenfold.types import Step, TensorSpec
     from tenfold.values import Tensor
 else:
@@ -68,6 +70,7 @@ __all__ = [
     "custom_op",
     "emit",
     "interpret",
+    "jit",
     "load",
     "ops",
     "te",

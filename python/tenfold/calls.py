@@ -99,14 +99,14 @@ def are_scalars(operands: Sequence[Any]) -> bool:
     return not any(isinstance(value, Tensor) for value in operands) or any(in_formula)
 
 
-def apply(name: str, operands: Sequence[Any], dtypes: Sequence[DType], **attributes: Any) -> Any:
+def apply(
+    name: str, operands: Sequence[Any], dtypes: Sequence[DType], weak: bool = False, **attributes: Any
+) -> Any:
     """An elementwise operator, on tensors or on scalars, after each operand is converted to its type."""
     if not are_scalars(operands):
         return call(name, *map(as_tensor, operands, dtypes), **attributes)
     values = [as_expr(value, dtype)._raw for value, dtype in zip(operands, dtypes, strict=True)]
-    return Expr(
-        _compiler.call_on_values(name, values, to_attributes(attributes)), all(map(is_weak, operands))
-    )
+    return Expr(_compiler.call_on_values(name, values, to_attributes(attributes)), weak)
 
 
 def operand_dtype(operands: Sequence[Any], among: Sequence[Any] = ()) -> DType:
@@ -119,7 +119,9 @@ def _in_one_type(
 ) -> Any:
     values = [as_operand(value) for value in operands]
     reals = {key: float(value) for key, value in parameters.items()}
-    return apply(name, values, [operand_dtype([*values, *at_least])] * len(values), **reals)
+    return apply(
+        name, values, [operand_dtype([*values, *at_least])] * len(values), all(map(is_weak, values)), **reals
+    )
 
 
 def pointwise(name: str, *operands: Value | Constant, **parameters: float) -> Value:

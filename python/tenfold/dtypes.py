@@ -12,7 +12,7 @@ from tenfold.errors import InvalidModel, Unsupported
 DType: TypeAlias = np.dtype[Any]
 
 BOOL, INT64, FLOAT32, FLOAT64 = (np.dtype(name) for name in ("bool", "int64", "float32", "float64"))
-BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+BFLOAT16: DType = np.dtype(ml_dtypes.bfloat16)
 
 
 def as_dtype(dtype: DTypeLike) -> DType:
@@ -50,5 +50,4 @@ def promote(dtypes: list[DType]) -> DType:
     """NumPy's common type. Beside any type but bool, bfloat16 counts as float32."""
     if set(dtypes) - {BOOL} == {BFLOAT16}:
         return BFLOAT16
-    common: DType = np.result_type(*(FLOAT32 if dtype == BFLOAT16 else dtype for dtype in dtypes))
-    return common
+    return as_dtype(np.result_type(*(FLOAT32 if dtype == BFLOAT16 else dtype for dtype in dtypes)))

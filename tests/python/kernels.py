@@ -40,7 +40,9 @@ def run(build, *arrays, **options):
 def assert_same(actual, expected, tolerance=0.0):
     """Types and shapes too. Takes arrays, or sequences of them."""
     if isinstance(expected, tuple | list):
-        for one, other in zip(actual if isinstance(actual, tuple) else (actual,), expected, strict=True):
+        for one, other in zip(
+            actual if isinstance(actual, tuple | list) else (actual,), expected, strict=True
+        ):
             assert_same(one, other, tolerance)
     elif tolerance:
         np.testing.assert_allclose(actual, np.asarray(expected), rtol=tolerance, atol=tolerance, strict=True)

@@ -9,7 +9,6 @@ from tenfold.calls import Constant, Value, apply, floating, operand_dtype, point
 from tenfold.dtypes import BOOL, holds
 from tenfold.errors import InvalidModel
 from tenfold.operands import as_expr, as_operand, common_dtype, dtype_of, is_weak
-from tenfold.values import Expr
 
 
 def where(condition: Value | Constant, a: Value | Constant, b: Value | Constant) -> Value:
@@ -18,11 +17,8 @@ def where(condition: Value | Constant, a: Value | Constant, b: Value | Constant)
     if dtype_of(test) != BOOL:
         raise InvalidModel(f"a condition must be bool, not {dtype_of(test)}: compare it")
     dtype = operand_dtype(sides, among=[test])
-    chosen = apply("where", [test, *sides], [BOOL, dtype, dtype])
-    if isinstance(chosen, Expr):
-        chosen._weak = all(map(is_weak, sides))
-    result: Value = chosen
-    return result
+    chosen: Value = apply("where", [test, *sides], [BOOL, dtype, dtype], weak=all(map(is_weak, sides)))
+    return chosen
 
 
 def _compare(name: str, a: Value | Constant, b: Value | Constant) -> Value:

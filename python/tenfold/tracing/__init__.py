@@ -1,0 +1,1 @@
+"""`tenfold.jit`: functions of NumPy arrays, traced into graphs."""
