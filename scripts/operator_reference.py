@@ -11,7 +11,7 @@ from typing import Any
 from tenfold import ops
 
 FAMILIES = """arithmetic logic transcendental activation reduction products
-indexing segment shape creation layers spatial"""
+indexing segment shape creation layers spatial sampling selection sequences signals"""
 
 OPENING = """# Operators
 

@@ -82,15 +82,15 @@ def from_attributes(attributes: _compiler.Attributes) -> dict[str, Any]:
     return {name: plain(value) for name, value in attributes.items().items()}
 
 
-def call_all(name: str, inputs: Iterable[Any], attributes: Mapping[str, Any]) -> tuple[Tensor, ...]:
+def call_many(name: str, /, *inputs: Any, **attributes: Any) -> tuple[Tensor, ...]:
     """An input that is None is left out."""
     tensors = [_compiler.Tensor() if value is None else as_tensor(value)._raw for value in inputs]
     with located():
         return tuple(map(Tensor, _compiler.call(name, tensors, to_attributes(attributes))))
 
 
-def call(name: str, *inputs: Any, **attributes: Any) -> Tensor:
-    return call_all(name, inputs, attributes)[0]
+def call(name: str, /, *inputs: Any, **attributes: Any) -> Tensor:
+    return call_many(name, *inputs, **attributes)[0]
 
 
 def are_scalars(operands: Sequence[Any]) -> bool:

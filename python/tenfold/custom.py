@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar, overload
 
 from tenfold import _compiler
-from tenfold.calls import call_all, from_attributes
+from tenfold.calls import call_many, from_attributes
 from tenfold.errors import Error, InvalidModel
 from tenfold.operands import as_list, as_tensor
 from tenfold.te.schedule import Schedule
@@ -48,7 +48,7 @@ class CustomOp:
             for name, value in bound.kwargs.items()
             if value is not None or name not in parameters or parameters[name].default is not None
         }
-        results = call_all(self.name, bound.args, given)
+        results = call_many(self.name, *bound.args, **given)
         return results[0] if len(results) == 1 else results
 
     def expansion(

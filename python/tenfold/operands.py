@@ -145,6 +145,11 @@ def as_index(value: Any, what: str = "an index") -> _compiler.Expr:
     return scalar.astype(INT64)._raw
 
 
+def as_size(value: Any) -> Expr:
+    """An attribute that is an integer, or an expression in dimensions."""
+    return Expr(as_index(value, "a size"))
+
+
 def element_index(key: Any, shape: Sequence[Any]) -> list[_compiler.Expr]:
     """The index of one element. A negative Python integer counts from the end."""
     parts = key if isinstance(key, tuple) else (key,)

@@ -5,7 +5,7 @@ import pytest
 
 import tenfold
 from kernels import assert_same, compiled, floats, inputs_like, rng, run, whole
-from tenfold import InvalidInput, InvalidModel, Unsupported, ops, te
+from tenfold import InvalidInput, InvalidModel, ops, te
 
 # argmax and argmin.
 
@@ -232,6 +232,8 @@ KEYS = [
     np.s_[:, ROWS, ..., COLUMNS],
     np.s_[:, ROWS, None, COLUMNS],
     np.s_[np.array(1), 1:],
+    np.s_[..., np.eye(4, 5, dtype=bool)],
+    np.s_[[True, False, True], 1:, [4, 0]],
 ]
 
 
@@ -258,8 +260,8 @@ def test_bad_keys_are_refused():
     for key, message in [(3, "out of range"), ((0, 0, 0), "too many"), (0.5, "integer"), ((0, 4), "out of")]:
         with pytest.raises(InvalidModel, match=message):
             tenfold.Graph([x], x[key])
-    with pytest.raises(Unsupported, match="mask"):
-        x[x > 0]
+    with pytest.raises(InvalidModel, match="broadcast"):
+        x[np.array([True])]
 
 
 @pytest.mark.parametrize("symbolic", [False, True])

@@ -48,6 +48,9 @@ LIKE_NUMPY = [
     ("eye", 3, 4, 1, "float32"),
     ("meshgrid", V, B[0]),
     ("take take_along_axis", B, SMALL, 1),
+    ("argsort", B, 0),
+    ("compress", V > 0.5, B, 0),
+    ("repeat", B, 2, 1),
     ("astype", B * 3, "int16"),
 ]
 
@@ -76,6 +79,8 @@ def by_rows(function, *arrays):
 
 SQUARES = np.pad(IMAGE**2, [(0, 0), (1, 1), (0, 0), (0, 0)])
 BLOCKS = IMAGE.reshape(2, 1, 2, 2, 6, 6).transpose(0, 1, 4, 2, 5, 3).reshape(2, 1, 12, 12)
+BOXES, STEP, ONES = np.array([[0, 0, 2, 2]] * 2, "f"), np.full((1, 1, 1), 0.5, "f"), np.ones((4, 1), "f")
+CELL = sigmoid(STEP) * np.tanh(STEP)
 SEGMENTS = (A, [3, 3, 0], [1, 1, 0])
 OTHERS = [
     ("rsqrt", (A,), 1 / np.sqrt(A)),
@@ -149,6 +154,54 @@ OTHERS = [
     ("segment_sum", (A, [0, 2, 0, 2]), np.array([A[0] + A[2], 0 * A[0], A[1] + A[3]])),
     ("sparse_segment_sum", SEGMENTS, np.array([A[0], 2 * A[3]])),
     ("sparse_segment_mean", SEGMENTS, np.array([A[0], A[3]])),
+    ("logcumsumexp", (B, 0), np.logaddexp.accumulate(B)),
+    ("argtopk", (B, 2, 0), np.argsort(-B, 0)[:2]),
+    ("nonzero", (SMALL,), np.array(SMALL.nonzero())),
+    ("unique", (SMALL.ravel(),), np.unique(SMALL.ravel(), True, True, True)),
+    ("non_max_suppression", (BOXES[None], V[None, None, :2], 5, 0.5), np.array([[0, 0, V[:2].argmax()]])),
+    ("det", (B[:, :4],), np.linalg.det(B[:, :4])),
+    ("grouped_matmul", (A, np.stack([B.T, A.T]), [[1]] * 4), (A @ A.T)[:, None]),
+    ("narrow", (INTS * np.float32(0.5), "float8_e4m3fn"), (INTS / 2).astype("float8_e4m3fn")),
+    ("pack_codes", (np.array([1, 2, 3], "uint8"), 16), np.array([0x21, 3], "uint8")),
+    ("unpack_codes", (np.array([0x21, 3], "uint8"), 3, 16), np.array([1, 2, 3], "uint8")),
+    ("reverse_prefixes", (B, [6] * 4, 1, 0), B[:, ::-1]),
+    ("argmax_pool", (B[None, None], (4, 6)), B.argmax().reshape(1, 1, 1, 1)),
+    ("fold_windows", (B[None], [4, 6], [4, 1]), B[None, None]),
+    ("grid_sample", (IMAGE, np.ones((2, 1, 1, 2), "f"), "nearest", "zeros", True), IMAGE[..., -1:, -1:]),
+    ("affine_grid", (np.eye(2, 3, dtype="f")[None], [1, 2]), np.array([[[[-0.5, 0], [0.5, 0]]]], "f")),
+    ("roi_align", (IMAGE, BOXES[:1], [1], [2, 2], 1, 1), IMAGE[1:, :, :2, :2]),
+    ("roi_max_pool", (IMAGE, BOXES[:1], [1], [3, 3]), IMAGE[1:, :, :3, :3]),
+    (
+        "deform_conv",
+        (IMAGE, FILTER, np.zeros((2, 18, 6, 6), "f"), None, None, (), [1] * 4),
+        np.einsum("nchwyx,ocyx->nohw", windows(IMAGE), FILTER),
+    ),
+    ("dft", (B[..., None], 1), np.fft.fft(B).view("f").reshape(4, 6, 2)),
+    ("frames", (B, 3, 3), B.reshape(4, 2, 3)),
+    ("cosine_window", (5, 4, [0.5, -0.5]), np.hanning(5).astype("f")),
+    ("random_categorical", (np.eye(2, dtype="f") * 999, 3, 7), np.array([[0] * 3, [1] * 3])),
+    ("rnn", (STEP, ONES[:1], ONES[:1]), [np.tanh(STEP), np.tanh(STEP[0])]),
+    (
+        "gru",
+        (STEP, ONES[:3], ONES[:3]),
+        [sigmoid(-STEP) * np.tanh(STEP), (sigmoid(-STEP) * np.tanh(STEP))[0]],
+    ),
+    (
+        "lstm",
+        (STEP, ONES, ONES),
+        [sigmoid(STEP) * np.tanh(CELL), (sigmoid(STEP) * np.tanh(CELL))[0], CELL[0]],
+    ),
+    (
+        "rotary_embedding",
+        (IMAGE, 0 * IMAGE[:, 0, :, :3], 1 + 0 * IMAGE[:, 0, :, :3]),
+        np.concatenate([-IMAGE[..., 3:], IMAGE[..., :3]], -1),
+    ),
+    ("update_cache", (B, A[:, :2], [1] * 4, 1), np.c_[B[:, :1], A[:, :2], B[:, 3:]]),
+    (
+        "linear_attention",
+        (STEP[None, None], STEP[None], STEP[None], STEP[None]),
+        [STEP[None, None] * 0.75, STEP[None] * 1.5],
+    ),
     ("sparse_segment_sqrtn", SEGMENTS, np.array([A[0], 2**0.5 * A[3]])),
 ]
 CASES = OTHERS + [
@@ -165,5 +218,16 @@ def test_signature(name, arguments, expected):
     assert_same(results if isinstance(expected, tuple | list) else results[0], expected, 1e-5)
 
 
+def test_random_numbers():
+    graph = tenfold.Graph([], [ops.random_uniform(10_000, 1), ops.random_normal(10_000, 1, "float64")])
+    uniform, normal = tenfold.interpret(graph, {}).values()
+    assert (uniform.dtype, normal.dtype) == ("float32", "float64")
+    assert_same(
+        np.array([uniform.mean(), uniform.var(), normal.mean(), normal.var()]),
+        np.array([0.5, 1 / 12, 0, 1]),
+        0.05,
+    )
+
+
 def test_every_function_has_a_case():
-    assert {case[0] for case in CASES} == set(ops.__all__)
+    assert {case[0] for case in CASES} | {"random_uniform", "random_normal"} == set(ops.__all__)

@@ -14,8 +14,12 @@ from tenfold.ops.layers import *
 from tenfold.ops.logic import *
 from tenfold.ops.products import *
 from tenfold.ops.reduction import *
+from tenfold.ops.sampling import *
 from tenfold.ops.segment import *
+from tenfold.ops.selection import *
+from tenfold.ops.sequences import *
 from tenfold.ops.shape import *
+from tenfold.ops.signals import *
 from tenfold.ops.spatial import *
 from tenfold.ops.transcendental import *
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from numpy.typing import DTypeLike
 
-from tenfold.calls import Sizes, call, call_all
+from tenfold.calls import Sizes, call, call_many
 from tenfold.dtypes import FLOAT32, FLOAT64, INT64, as_dtype, is_float
 from tenfold.operands import as_expr, as_int, as_operand, as_tensor, settled_dtype
 from tenfold.values import Operand, Scalar, Shape, Size, Tensor
@@ -64,4 +64,4 @@ def meshgrid(*vectors: Operand, indexing: Literal["xy", "ij"] = "xy") -> tuple[T
 
     With `indexing` "ij", vector d runs along axis d; with "xy", the first two axes are swapped.
     """
-    return call_all("meshgrid", vectors, {"indexing": indexing}) if vectors else ()
+    return call_many("meshgrid", *vectors, indexing=indexing) if vectors else ()

@@ -2,7 +2,8 @@
 
 These read or update at places given by an integer tensor. A negative index counts from the end, and one that
 is out of range fails the call. Updates to one place apply in order, with any number of threads, so in the
-`mode` "update" the last wins. The other modes are "add", "mul", "min" and "max".
+`mode` "update" the last wins. The other modes are "add", "mul", "min", "max" and "mean", which counts the
+element itself too.
 """
 
 from collections.abc import Sequence
@@ -13,11 +14,11 @@ import numpy as np
 from tenfold.calls import Sizes, call
 from tenfold.dtypes import BOOL, INT64
 from tenfold.errors import InvalidModel, Unsupported
-from tenfold.operands import as_index, as_int, as_tensor, element_index, is_scalar
-from tenfold.ops import logic, shape
+from tenfold.operands import as_int, as_size, as_tensor, element_index, is_scalar
+from tenfold.ops import logic, selection, shape
 from tenfold.values import Expr, Operand, Size, Tensor
 
-ScatterMode: TypeAlias = Literal["update", "add", "mul", "min", "max"]
+ScatterMode: TypeAlias = Literal["update", "add", "mul", "min", "max", "mean"]
 
 
 def take(x: Operand, indices: Operand, axis: int | None = None) -> Tensor:
@@ -64,7 +65,7 @@ def advanced_index(x: Operand, indices: Sequence[Operand | None]) -> Tensor:
 
 
 def getitem(x: Tensor, key: Any) -> Any:
-    """`x`[`key`], as in NumPy: integers, slices, None, ... and integer tensors or arrays.
+    """`x`[`key`], as in NumPy: integers, slices, None, ... and tensors or arrays of integers or bools.
 
     One scalar for each axis gives an element, which is a scalar. There only a Python integer may be negative.
     """
@@ -76,11 +77,17 @@ def getitem(x: Tensor, key: Any) -> Any:
     if len(parts) == x.ndim and all(map(is_scalar, parts)):
         return Expr(x._raw.load(element_index(key, x.shape)))
 
-    used = sum(part is not None and part is not ... for part in parts)
-    ellipses = [place for place, part in enumerate(parts) if part is ...]
-    if used > x.ndim or len(ellipses) > 1:
-        raise InvalidModel(f"too many indices for {x}")
     parts = [_as_place(part) for part in parts]
+    masks = {
+        place: part for place, part in enumerate(parts) if isinstance(part, Tensor) and part.dtype == BOOL
+    }
+    used = sum(
+        masks[p].ndim if p in masks else part is not None and part is not ... for p, part in enumerate(parts)
+    )
+    if used > x.ndim or sum(part is ... for part in parts) > 1:
+        raise InvalidModel(f"too many indices for {x}")
+    parts = _without_masks(x, parts, x.ndim - used)
+    ellipses = [place for place, part in enumerate(parts) if part is ...]
     arrays = [place for place, part in enumerate(parts) if isinstance(part, Tensor)]
     indexed = [place for place, part in enumerate(parts) if isinstance(part, Tensor | Expr)]
     for place in ellipses:
@@ -105,11 +112,28 @@ def _as_place(part: Any) -> Any:
     if part is None or part is ... or isinstance(part, slice):
         return part
     if is_scalar(part) and not (isinstance(part, Expr) and part._raw.loads()):
-        return Expr(as_index(part))
-    tensor = as_tensor(np.empty(0, INT64) if isinstance(part, list) and not part else part)
-    if tensor.dtype == BOOL:
-        raise Unsupported("a mask cannot be an index: use ops.where, or index by integers")
-    return tensor
+        return as_size(part)
+    return as_tensor(np.empty(0, INT64) if isinstance(part, list) and not part else part)
+
+
+def _without_masks(x: Tensor, parts: list[Any], skipped: int) -> list[Any]:
+    """With the coordinates of each mask in its place. An ellipsis stands for `skipped` axes."""
+    places, axis = [], 0
+    for part in parts:
+        if isinstance(part, Tensor) and part.dtype == BOOL:
+            if part.ndim == 0:
+                raise Unsupported("a mask with no axes cannot be an index")
+            # Only equal shapes broadcast to each other.
+            fitted = shape.broadcast_to(
+                shape.broadcast_to(part, x.shape[axis : axis + part.ndim]), part.shape
+            )
+            coordinates = selection.nonzero(fitted)
+            places += [shape.pick(coordinates, d) for d in range(part.ndim)]
+            axis += part.ndim
+        else:
+            places.append(part)
+            axis += skipped if part is ... else part is not None
+    return places
 
 
 def _sliced(x: Tensor, parts: list[Any]) -> Tensor:
@@ -132,7 +156,7 @@ def _bounds(part: Any, size: Size) -> tuple[Size, Size, int]:
     start, stop = -far if part.start is None else part.start, far if part.stop is None else part.stop
     if step < 0 and part.start is not None:
         # Backward from before the first element, Python takes nothing; the operator would start there.
-        stop = logic.where(Expr(as_index(start)) < -size, size, stop)
+        stop = logic.where(as_size(start) < -size, size, stop)
     return start, stop, step
 
 
@@ -141,7 +165,7 @@ def one_hot(indices: Operand, depth: Size, axis: int = -1) -> Tensor:
 
     One out of range names none.
     """
-    return call("one_hot", indices, depth=Expr(as_index(depth, "the depth")), axis=as_int(axis))
+    return call("one_hot", indices, depth=as_size(depth), axis=as_int(axis))
 
 
 def scatter_nd(
@@ -165,3 +189,8 @@ def scatter_elements(
     are broadcast to the shape of the updates.
     """
     return call("scatter_elements", data, indices, updates, axis=as_int(axis), mode=mode)
+
+
+def reverse_prefixes(x: Operand, lengths: Operand, axis: int, batch_axis: int) -> Tensor:
+    """`x` with the first `lengths`[b] elements along `axis` reversed, for each place b along `batch_axis`."""
+    return call("reverse_prefixes", x, lengths, axis=as_int(axis), batch_axis=as_int(batch_axis))

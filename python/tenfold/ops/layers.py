@@ -3,10 +3,12 @@
 Variances are taken about the mean, and 16-bit floats are worked on in float32.
 """
 
+from numpy.typing import DTypeLike
+
 from tenfold.calls import call
-from tenfold.dtypes import FLOAT32, promote
-from tenfold.operands import as_index, as_int, as_tensor, is_weak
-from tenfold.values import Expr, Operand, Size, Tensor
+from tenfold.dtypes import FLOAT32, as_dtype, promote
+from tenfold.operands import as_int, as_size, as_tensor, is_weak
+from tenfold.values import Operand, Size, Tensor
 
 
 def softmax(x: Operand, axis: int = -1) -> Tensor:
@@ -68,7 +70,7 @@ def group_norm(x: Operand, groups: Size, scale: Operand, bias: Operand, epsilon:
     Each sample has statistics for each of `groups` runs of channels. Scale and bias have an element for each
     channel.
     """
-    return call("group_norm", x, scale, bias, groups=Expr(as_index(groups, "groups")), epsilon=float(epsilon))
+    return call("group_norm", x, scale, bias, groups=as_size(groups), epsilon=float(epsilon))
 
 
 def local_response_norm(
@@ -94,3 +96,41 @@ def quantize(x: Operand, scale: Operand, zero_point: Operand) -> Tensor:
 def dequantize(x: Operand, scale: Operand, zero_point: Operand) -> Tensor:
     """(`x` - `zero_point`) * `scale`, in the type of the scale. All three are broadcast together."""
     return call("dequantize", x, scale, zero_point)
+
+
+def narrow(x: Operand, dtype: DTypeLike, saturate: bool = True, rounding: str = "up") -> Tensor:
+    """`x` converted to the storage type `dtype`.
+
+    Beyond its range, a float becomes the greatest with `saturate`, and otherwise infinite or a NaN if it can.
+    `rounding`, "up", "down" or "nearest", is for float8_e8m0fnu alone.
+    """
+    return call("narrow", x, dtype=as_dtype(dtype), saturate=bool(saturate), rounding=rounding)
+
+
+def pack_codes(
+    codes: Operand, radix: int, group: int = 1, axis: int = -1, dtype: DTypeLike = "uint8"
+) -> Tensor:
+    """The uint8 `codes`, each below `radix`, packed along `axis` into words of the unsigned `dtype`.
+
+    Each `group` of codes are the digits of one number, which takes as few bits as it can.
+    """
+    return call(
+        "pack_codes",
+        codes,
+        radix=as_int(radix),
+        group=as_int(group),
+        axis=as_int(axis),
+        dtype=as_dtype(dtype),
+    )
+
+
+def unpack_codes(words: Operand, count: Size, radix: int, group: int = 1, axis: int = -1) -> Tensor:
+    """The `count` codes that pack_codes put into `words`, with the same `radix`, `group` and `axis`."""
+    return call(
+        "unpack_codes",
+        words,
+        count=as_size(count),
+        radix=as_int(radix),
+        group=as_int(group),
+        axis=as_int(axis),
+    )

@@ -17,8 +17,7 @@ def where(condition: Value | Constant, a: Value | Constant, b: Value | Constant)
     if dtype_of(test) != BOOL:
         raise InvalidModel(f"a condition must be bool, not {dtype_of(test)}: compare it")
     dtype = operand_dtype(sides, among=[test])
-    chosen: Value = apply("where", [test, *sides], [BOOL, dtype, dtype], weak=all(map(is_weak, sides)))
-    return chosen
+    return apply("where", [test, *sides], [BOOL, dtype, dtype], weak=all(map(is_weak, sides)))  # type: ignore[no-any-return]
 
 
 def _compare(name: str, a: Value | Constant, b: Value | Constant) -> Value:

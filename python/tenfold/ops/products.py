@@ -26,3 +26,15 @@ def einsum(equation: str, *operands: Operand) -> Tensor:
     broadcast axes. Operands are multiplied in pairs, in the cheapest order.
     """
     return call("einsum", *promoted(operands), equation=equation)
+
+
+def grouped_matmul(x: Operand, weights: Operand, groups: Operand, bias: Operand | None = None) -> Tensor:
+    """For each row of the matrix `x` and each of its `groups`, [rows, choices], the row times that one of
+    `weights`, [groups, depth, columns], plus that row of `bias` if it is given.
+    """
+    return call("grouped_matmul", x, weights, groups, bias)
+
+
+def det(x: Operand) -> Tensor:
+    """The determinants of the square matrices in the last two axes of `x`."""
+    return call("det", x)

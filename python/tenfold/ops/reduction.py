@@ -99,3 +99,8 @@ def cumsum(x: Operand, axis: int, exclusive: bool = False, reverse: bool = False
 def cumprod(x: Operand, axis: int, exclusive: bool = False, reverse: bool = False) -> Tensor:
     """Like cumsum, with the same `axis`, `exclusive` and `reverse`, for the running product of `x`."""
     return call("cumprod", _counted(x), axis=as_int(axis), exclusive=bool(exclusive), reverse=bool(reverse))
+
+
+def logcumsumexp(x: Operand, axis: int) -> Tensor:
+    """log(cumsum(exp(`x`))) along one `axis`, without overflow."""
+    return call("logcumsumexp", x, axis=as_int(axis), exclusive=False, reverse=False)

@@ -6,10 +6,10 @@ These rearrange, repeat, cut or extend a tensor, at places that don't depend on 
 from collections.abc import Sequence
 from typing import Literal
 
-from tenfold.calls import Sizes, call, call_all
+from tenfold.calls import Sizes, call, call_many
 from tenfold.errors import InvalidModel
-from tenfold.operands import as_index, as_int, as_ints, as_list, as_tensor, normalize_axes, promoted
-from tenfold.values import Axes, Expr, Operand, Shape, Size, Tensor
+from tenfold.operands import as_int, as_ints, as_list, as_size, as_tensor, normalize_axes, promoted
+from tenfold.values import Axes, Operand, Shape, Size, Tensor
 
 # No axis is this long, so a slice clamps it to an end.
 BEYOND_ANY_AXIS = 2**40
@@ -80,7 +80,7 @@ def stack(parts: Sequence[Operand], axis: int = 0) -> Tensor:
 
 def split(x: Operand, sizes: Sequence[Size], axis: int = 0) -> tuple[Tensor, ...]:
     """`x` cut along `axis` into parts of the given `sizes`, which must add up to its size."""
-    return call_all("split", [x], {"sizes": Sizes(sizes), "axis": as_int(axis)})
+    return call_many("split", x, sizes=Sizes(sizes), axis=as_int(axis))
 
 
 def slice(x: Operand, starts: Shape, stops: Shape, axes: Axes = None, steps: Axes = None) -> Tensor:
@@ -97,7 +97,7 @@ def slice(x: Operand, starts: Shape, stops: Shape, axes: Axes = None, steps: Axe
 
 def pick(x: Operand, index: Size, axis: int = 0) -> Tensor:
     """The slice of `x` at `index` along `axis`, without that axis. A negative index counts from the end."""
-    return call("pick", x, index=Expr(as_index(index)), axis=as_int(axis))
+    return call("pick", x, index=as_size(index), axis=as_int(axis))
 
 
 def flip(x: Operand, axis: Axes = None) -> Tensor:
@@ -130,12 +130,12 @@ def pad(
 
 def tril(x: Operand, k: Size = 0) -> Tensor:
     """`x` with zeros above a diagonal of its last two axes: the one `k` places above the main one."""
-    return call("triangle", x, k=Expr(as_index(k)), upper=False)
+    return call("triangle", x, k=as_size(k), upper=False)
 
 
 def triu(x: Operand, k: Size = 0) -> Tensor:
     """`x` with zeros below a diagonal of its last two axes: the one `k` places above the main one."""
-    return call("triangle", x, k=Expr(as_index(k)), upper=True)
+    return call("triangle", x, k=as_size(k), upper=True)
 
 
 def depth_to_space(x: Operand, block: int, mode: Literal["DCR", "CRD"] = "DCR") -> Tensor:
@@ -150,3 +150,12 @@ def depth_to_space(x: Operand, block: int, mode: Literal["DCR", "CRD"] = "DCR") 
 def space_to_depth(x: Operand, block: int, mode: Literal["DCR", "CRD"] = "DCR") -> Tensor:
     """The inverse of depth_to_space, for the same `block` and `mode`, of `x`."""
     return call("space_to_depth", x, block=as_int(block), mode=mode)
+
+
+def repeat(x: Operand, count: Size, axis: int) -> Tensor:
+    """`x` with each element repeated `count` times in a row along `axis`."""
+    tensor = as_tensor(x)
+    (along,) = normalize_axes(axis, tensor.ndim)
+    before, size, after = tensor.shape[:along], tensor.shape[along], tensor.shape[along + 1 :]
+    copies = broadcast_to(expand_dims(tensor, along + 1), (*before, size, count, *after))
+    return reshape(copies, (*before, size * count, *after))

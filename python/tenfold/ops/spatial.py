@@ -141,3 +141,39 @@ def resize(
     """
     grid = {"shape": Sizes(shape), "coordinates": coordinates, "scales": Reals(scales), "rounding": rounding}
     return call("resize", x, mode=mode, cubic_a=float(cubic_a), exclude_outside=bool(exclude_outside), **grid)
+
+
+def fold_windows(
+    columns: Operand,
+    image: Shape,
+    size: Shape,
+    strides: Sequence[int] = (),
+    pads: Shape = (),
+    dilations: Sequence[int] = (),
+) -> Tensor:
+    """The image of the spatial shape `image` in which windows of `size`, with `strides`, `pads` and
+    `dilations`, are added up where they overlap.
+
+    `columns`, [batch, channels * taps, positions], has their elements.
+    """
+    return call(
+        "fold_windows",
+        columns,
+        image=Sizes(image),
+        size=Sizes(size),
+        strides=as_ints(strides),
+        pads=Sizes(pads),
+        dilations=as_ints(dilations),
+    )
+
+
+def argmax_pool(
+    x: Operand,
+    size: Shape,
+    strides: Axes = None,
+    pads: Shape | None = None,
+    dilations: Axes = None,
+    ceil_mode: bool = False,
+) -> Tensor:
+    """The int64 place of the first greatest element in each window, row-major in the spatial axes of `x`."""
+    return _pool("argmax_pool", x, size, strides, pads, dilations, ceil_mode=ceil_mode)
