@@ -141,7 +141,7 @@ bool is_worth_inlining(const Schedule& schedule, const Stage& stage) {
 /// Each task of a scatter reads all its indices. It takes them from where the check did, which stays in every cache.
 void bypass_check(Schedule& schedule, Stage& stage) {
   const Exprs& values = stage.formula()->values;
-  if (values.size() != 1 || values[0].op() != Op::Check || values[0].arg(1)->has_check || stage.loads().size() != 1)
+  if (values.size() != 1 || values[0].op() != Op::Check || values[0].arg(1)->has_check || instruction_count(values) > 8)
     return;
   Rewriter unchecked([&](const Expr& e) {
     return e->array == stage.outputs[0].array() ? substitute(values[0].arg(1), pair_up(stage.axes(), e->args)) : e;
@@ -171,11 +171,11 @@ void inline_stages(Planner& planner) {
   // The others go backward, so that the branches of a value have joined by the time that its readers are counted.
   const std::vector<Stage*> stages = planner.free_stages();
   std::for_each(stages.rbegin(), stages.rend(), [&](Stage* stage) {
-    if (can_inline(*stage) && is_worth_inlining(schedule, *stage))
-      schedule.inline_stage(*stage);
-    else if (stage->is_map() && !stage->folded)
-      bypass_check(schedule, *stage);
+    if (can_inline(*stage) && is_worth_inlining(schedule, *stage)) schedule.inline_stage(*stage);
   });
+  for (Stage* stage : planner.free_stages()) {
+    if (stage->is_map() && !stage->folded) bypass_check(schedule, *stage);
+  }
 }
 
 }  // namespace tenfold

@@ -35,6 +35,15 @@ void store_in_order(const Planner& planner, Stage& stage, const Exprs& order) {
   stage.store_as(layout);
 }
 
+/// A map that other maps repeat many times over keeps the order of its axes, which is most likely theirs.
+bool is_broadcast_operand(const Schedule& schedule, const Stage& stage) {
+  const auto repeats = [&](const Stage* reader) {
+    return reader->is_map() && reuse(*reader, stage) >= 8 && reader->loads_of(stage).size() == 1 &&
+           reader->shape().back() == stage.shape().back();
+  };
+  return stage.is_map() && !stage.shape().empty() && std::ranges::any_of(schedule.readers(stage), repeats);
+}
+
 /// The axis of an epilogue that its host's lanes run along, if there is exactly one.
 std::optional<Expr> lane_axis(const Stage& epilogue, const Vectorization& host) {
   if (host.run.empty() || host.reduces) return std::nullopt;
@@ -50,8 +59,14 @@ bool try_as_epilogue(Planner& planner, Stage& stage) {
   const std::vector<Stage*> sources = planner.schedule.producers(stage);
   const auto computed = filtered(sources, [](const Stage* source) { return !source->folded; });
   if (!stage.is_map() || stage.is_kept || stage.folded || stage.may_fail() || computed.empty()) return false;
-  Stage& host =
-      std::ranges::max(computed, {}, [](const Stage* source) { return source->loop_owner().order; })->loop_owner();
+  // A small operand, such as a mask, may come after the large one in the graph, and yet not depend on it.
+  const auto rank = [&](const Stage* source) {
+    return std::pair(reuse(stage, *source) <= 1, source->loop_owner().order);
+  };
+  Stage& host = std::ranges::max(computed, {}, rank)->loop_owner();
+  for (Stage* source : sources) {
+    if (host.reduces() && source->loop_owner().order > host.order) planner.schedule.try_hoist(*source, host);
+  }
   // A tile's code is repeated for each accumulator, and lanes that span several axes may not stay together.
   constexpr size_t most_epilogues = 6;
   if (host.pinned || host.epilogues.size() >= most_epilogues || !planner.vectorization.contains(&host)) return false;
@@ -104,7 +119,8 @@ void choose_layouts(Planner& planner) {
       continue;
     }
     Vectorization& form = planner.vectorization[stage] = choose_vectorization(planner, *stage);
-    store_in_order(planner, *stage, memory_order(planner, *stage, form));
+    if (!is_broadcast_operand(planner.schedule, *stage))
+      store_in_order(planner, *stage, memory_order(planner, *stage, form));
     if (!stage->reduces() || form.reduces || form.run.empty()) continue;
 
     if (has_register_tiles(*stage, form)) {

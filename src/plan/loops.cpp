@@ -118,24 +118,19 @@ class LoopPlanner {
     // Every task scans all updates, which takes about as long as a quarter of a cache line of one.
     nest_.partition(updates,
                     std::min<int64_t>(target_.cores, static_cast<int64_t>(4 * row_bytes / Target::cache_line)));
-    prefetch_gathered(updates, row_bytes, stage_.outputs);
-  }
 
-  /// Fetches rows whose place comes from data a few iterations early, since the hardware can't foresee them.
-  void prefetch_gathered(const Expr& loop, double row_bytes, Tensors tables = {}) {
+    // The hardware can't foresee which rows a task will touch.
     constexpr double lines_in_flight = 64;
-    const Exprs loads = stage_.loads();
-    const auto is_safe = [](const Expr& e) { return proven(in_bounds(e->args, e->array->shape)); };
-    for (const Expr& element : loads) {
-      const Exprs indices = find_all(element->args, Op::Load);
-      if (!std::ranges::all_of(indices, is_safe)) return;
-      if (!indices.empty()) tables.emplace_back(element->array);
-    }
     const auto distance = static_cast<int64_t>(lines_in_flight * Target::cache_line / row_bytes);
+    Tensors tables = stage_.outputs;
+    for (const Expr& element : stage_.loads()) {
+      if (uses_any(element, row)) add_unique(tables, Tensor(element->array));
+    }
     for (const Tensor& table : tables) {
       const bool is_large =
           typical_count(table.shape()) * size_of(table.dtype()) > static_cast<double>(target_.l2_bytes);
-      if (distance > 0 && is_large) nest_.prefetch({.array = table.array(), .loop = loop, .shift = distance});
+      if (distance > 0 && (is_large || !table.size().as_int()))
+        nest_.prefetch({.array = table.array(), .loop = updates, .shift = distance});
     }
   }
 

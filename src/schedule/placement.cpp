@@ -28,6 +28,26 @@ void Schedule::compute_at(Stage& stage, Stage& consumer, const Expr& loop) {
   stage.level = loop;
 }
 
+bool Schedule::try_hoist(Stage& stage, const Stage& earlier) {
+  constexpr size_t most_moved = 8;
+  const auto is_measured_later = [&](const auto& measure) { return measure.second->order > earlier.order; };
+  if (std::ranges::any_of(measures_, is_measured_later)) return false;
+  std::vector<Stage*> moved = {&stage};
+  for (size_t i = 0; i < moved.size(); ++i) {
+    const Stage& next = *moved[i];
+    if (&next == &earlier || i == most_moved || !next.is_map() || !next.is_root() || !next.epilogues.empty())
+      return false;
+    for (Stage* source : producers(next)) {
+      if (source->order >= earlier.order) add_unique(moved, source);
+    }
+  }
+  std::ranges::sort(moved, {}, &Stage::order);
+  for (const Stage* next : moved)
+    stages_.splice(places_.at(&earlier.outputs[0].node()), stages_, places_.at(&next->outputs[0].node()));
+  stages();
+  return true;
+}
+
 void Schedule::epilogue(Stage& stage, Stage& host) {
   stages();
   if (const auto reason = try_epilogue(stage, host)) {

@@ -45,6 +45,10 @@ class Schedule {
   /// The same, but where that is not possible, changes nothing and gives the reason.
   std::optional<std::string> try_epilogue(Stage& stage, Stage& host);
 
+  /// Computes `stage`, and what it needs, before `earlier`. Changes nothing and returns false unless those are a few
+  /// plain maps that don't need `earlier`.
+  bool try_hoist(Stage& stage, const Stage& earlier);
+
   /// A new stage that copies `tensor`, and which `readers` read in its place.
   Stage& cache_read(const Tensor& tensor, const std::vector<Stage*>& readers);
   /// A new stage that holds a subexpression of `reader` for all values of `axes`, which it then loads.

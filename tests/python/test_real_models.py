@@ -1,5 +1,7 @@
 """Published and exported models give ONNX Runtime's answers, within 1e-4 of the largest output."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -54,6 +56,16 @@ def test_published_minilm_at_any_size_from_one_compile():
         download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
         (WORKLOADS["minilm"].feed({"batch": batch, "sequence": length}) for batch, length in sizes),
     )
+
+
+def test_dynamic_minilm_has_no_index_arithmetic_in_its_inner_loops():
+    code = tenfold.emit(download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), "llvm", target="x86-64-v4")
+    blocks = re.findall(r"^(\d+):.*\n((?: .*\n)+)", code, re.MULTILINE)
+    loops = [body for label, body in blocks if re.search(rf"br .*label %{label}\b", body)]
+    contractions = [body for body in loops if "phi <16 x float>" in body and "fmuladd" in body]
+    assert len(contractions) >= 6
+    for body in contractions:
+        assert not re.search(r"= (select|[us]div|[us]rem) ", body), body
 
 
 def test_trained_resnet50():
