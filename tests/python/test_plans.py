@@ -1,4 +1,4 @@
-"""What the planner makes of typical formulas: their structure, and their answers at the sizes that reach it."""
+"""What the planner makes of typical formulas: its structure, and its answers at sizes that reach it."""
 
 import re
 
