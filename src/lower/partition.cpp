@@ -2,14 +2,16 @@
 
 #include "expr/index.h"
 #include "expr/walk.h"
+#include "loops/threads.h"
 #include "support/lists.h"
 
 namespace tenfold {
 
-Block write_partition(const Expr& update, const Expr& place, const Expr& size, int64_t parts,
+Block write_partition(const Expr& update, const Expr& place, const Expr& size, int64_t most_parts,
                       const std::function<Block(const Ahead&)>& body) {
   // A branch on each update would be mispredicted half the time, so a task first lists its own of a batch, without one.
   constexpr int64_t batch_size = 2048, lanes = 8;
+  const Expr parts = maximum(minimum(thread_count(), most_parts), 1);
   const Expr part = axis(parts, "part"), batch = axis(ceil_div(update.extent(), batch_size), "batch");
   const Expr first = batch * batch_size, share = ceil_div(size, parts);
   const ArrayRef own = make_array("own", DType::Int32, {batch_size}), found = make_array("found", DType::Int64, {1});

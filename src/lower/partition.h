@@ -11,9 +11,9 @@ namespace tenfold {
 /// The value that a loop's variable will have so many iterations later.
 using Ahead = std::function<Expr(const Expr& steps)>;
 
-/// Runs `body` for each value of the axis `update`, in `parts` tasks. `place`, an expression in `update`, lies below
-/// `size` and decides the task.
-Block write_partition(const Expr& update, const Expr& place, const Expr& size, int64_t parts,
+/// Runs `body` for each value of the axis `update`, in a task for each thread, up to `most_parts`. `place`, an
+/// expression in `update`, lies below `size` and decides the task.
+Block write_partition(const Expr& update, const Expr& place, const Expr& size, int64_t most_parts,
                       const std::function<Block(const Ahead&)>& body);
 
 }  // namespace tenfold

@@ -3,6 +3,7 @@
 // all found this way.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <set>
 #include <unordered_set>
 
@@ -50,13 +51,20 @@ struct Choice {
 
 class GroupBuilder {
  public:
-  GroupBuilder(Planner& planner, Stage& anchor)
+  /// With `by_columns`, a tile is some panels of the anchor's vector axis, and all of the axes that lie between that
+  /// and the first.
+  GroupBuilder(Planner& planner, Stage& anchor, bool by_columns)
       : planner_(planner), schedule_(planner.schedule), target_(planner.target), anchor_(anchor) {
     const Vectorization& form = planner.vectorization.at(&anchor);
     const Exprs unrolled = selected_axes(anchor);
     group_.shared = filtered(memory_order(planner, anchor, form), [&](const Expr& a) {
       return !a.extent().is(1) && !contains(unrolled, a) && !contains(form.run, a);
     });
+    if (by_columns) {
+      std::erase_if(group_.shared, [&](const Expr& a) { return a != anchor.axes()[0]; });
+      group_.shared.push_back(columns_ = form.run[0]);
+      group_.column_step = int64_t{form.vectors} * form.lanes;
+    }
     group_.members = {member_for(anchor, mapped(anchor.axes(), [](const Expr& a) { return std::optional(Tie{a}); }))};
     group_.points[&anchor] = anchor.axes();
     for (const Stage* epilogue : anchor.epilogues) group_.points[epilogue] = epilogue->index_in_host;
@@ -98,6 +106,7 @@ class GroupBuilder {
  private:
   struct State {
     std::vector<Member> members;  ///< The anchor first. Epilogues count as parts of their hosts.
+    int64_t column_step = 1;      ///< A block of columns is whole panels of every member.
     Exprs shared;                 ///< The anchor's axes that every member follows, outermost first.
     std::unordered_map<const Stage*, Index>
         points;  ///< The axes of each stage, in terms of the anchor's and of new ones.
@@ -152,11 +161,14 @@ class GroupBuilder {
     for (size_t d = 0; d < ties.size(); ++d) {
       if (ties[d] && !form.reduces && contains(form.run, stage.axes()[d]) && form.run.size() == 1 &&
           !is_reduced_result(stage)) {
-        std::erase(state.shared, ties[d]->axis);
+        if (ties[d]->axis != columns_ || ties[d]->scale != 1 || ties[d]->width != 1)
+          std::erase(state.shared, ties[d]->axis);
+        state.column_step = std::lcm(state.column_step, int64_t{form.vectors} * form.lanes);
       }
     }
     state.members.push_back(member_for(stage, ties));
-    return state.shared.empty() ? std::nullopt : std::optional(state);
+    return state.shared.empty() || (columns_.defined() && state.shared.back() != columns_) ? std::nullopt
+                                                                                           : std::optional(state);
   }
 
   /// A map on the results of row reductions is so small that part of a vector will do.
@@ -245,6 +257,10 @@ class GroupBuilder {
       const double outer = typical_count(extents_of({state.shared.begin(), state.shared.begin() + last}));
       std::set<int64_t> blocks = {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128};
       for (const int64_t parts : {1, 2, 3, 4, 6, 8, 12, 14, 16}) blocks.insert((length + parts - 1) / parts);
+      if (state.shared[last] == columns_) {
+        blocks.clear();
+        for (const int64_t panels : {1, 2, 3, 4}) blocks.insert(panels * state.column_step);
+      }
       for (const int64_t block : blocks) {
         if (block > length) break;
         const double cycles = cycles_with(state, {last, block}, outer, static_cast<double>(length));
@@ -260,9 +276,20 @@ class GroupBuilder {
   Stage& anchor_;
   /// Where sizes are a guess, a plan must also suit an input so small that its weights weigh this much more.
   double caution_ = product(anchor_.shape()).as_int() ? 1 : 4;
+  Expr columns_;  ///< The vector axis, if that is tiled.
   State group_;
   Tiling tiling_;
 };
+
+Choice best_group(Planner& planner, Stage& anchor, const std::unordered_set<const Stage*>& taken,
+                  const std::vector<double>& gains_before) {
+  Choice by_rows = GroupBuilder(planner, anchor, false).build(taken, gains_before);
+  // A window on each channel, as in a depthwise convolution, overlaps between rows but not between columns.
+  const Vectorization& form = planner.vectorization.at(&anchor);
+  if (!has_register_tiles(anchor, form) || form.shares || form.run.size() != 1) return by_rows;
+  Choice by_columns = GroupBuilder(planner, anchor, true).build(taken, gains_before);
+  return by_columns.total_gain > by_rows.total_gain ? by_columns : by_rows;
+}
 
 }  // namespace
 
@@ -277,7 +304,7 @@ void form_groups(Planner& planner) {
   std::vector<Group> wanted;
   for (Stage* stage : stages) {
     Choice choice =
-        can_anchor(*stage) ? GroupBuilder(planner, *stage).build({}, gains_before) : Choice{{}, gains_before.back()};
+        can_anchor(*stage) ? best_group(planner, *stage, {}, gains_before) : Choice{{}, gains_before.back()};
     gains_before.push_back(choice.total_gain);
     wanted.push_back(std::move(choice.group));
   }
@@ -287,8 +314,7 @@ void form_groups(Planner& planner) {
     Group& group = wanted[anchor->order];
     const auto is_taken = [&](const auto& member) { return taken.contains(member.first); };
     if (taken.contains(anchor)) return;
-    if (std::ranges::any_of(group.members, is_taken))
-      group = GroupBuilder(planner, *anchor).build(taken, gains_before).group;
+    if (std::ranges::any_of(group.members, is_taken)) group = best_group(planner, *anchor, taken, gains_before).group;
     for (const auto& [member, extents] : group.members) taken.insert(member);
     if (!group.members.empty()) planner.groups[anchor] = std::move(group);
   });

@@ -106,33 +106,48 @@ void pack_columns(Planner& planner, Stage& stage, const Vectorization& form) {
   }
 }
 
+/// Whether it adds up a tall, large matrix by columns. Then each core should take the rows that it has just written.
+bool sums_tall_columns(const Planner& planner, const Stage& stage, const Vectorization& form) {
+  const double length = typical_count(extents_of(stage.reduce_axes()));
+  return has_register_tiles(stage, form) && form.rows.empty() && !form.shares && !stage.folded && !is_ragged(stage) &&
+         stage.reduce_axes().size() > 1 && length > 2 * typical_count(stage.shape()) &&
+         length * typical_bytes(stage) > static_cast<double>(planner.target.l1_bytes) * 4;
+}
+
+void choose_layout(Planner& planner, Stage& stage) {
+  if (stage.loops.empty() && stage.formula() == nullptr) return;
+  if (try_as_epilogue(planner, stage)) {
+    const auto lanes = lane_axis(stage, planner.vectorization[stage.host]);
+    if (lanes)
+      store_in_order(planner, stage,
+                     joined(filtered(stage.axes(), [&](const Expr& a) { return a != *lanes; }), {*lanes}));
+    return;
+  }
+  Vectorization& form = planner.vectorization[&stage] = choose_vectorization(planner, stage);
+  if (!is_broadcast_operand(planner.schedule, stage))
+    store_in_order(planner, stage, memory_order(planner, stage, form));
+  if (!stage.reduces() || form.reduces || form.run.empty()) return;
+
+  if (has_register_tiles(stage, form)) {
+    // Rows whose number is not known get a tile that suits many.
+    const CostModel model(stage, form, planner.target);
+    Ints extents = typical_extents(stage);
+    if (!product(extents_of(form.rows)).as_int() && model.rows(extents) < many_rows) {
+      extents[position(stage.axes(), form.rows[0])] *= many_rows;
+    }
+    form.vectors = model.fit_registers(extents, true).vectors;
+  }
+  pack_columns(planner, stage, form);
+}
+
 }  // namespace
 
 void choose_layouts(Planner& planner) {
   for (Stage* stage : planner.free_stages()) {
-    if (stage->loops.empty() && stage->formula() == nullptr) continue;
-    if (try_as_epilogue(planner, *stage)) {
-      const auto lanes = lane_axis(*stage, planner.vectorization[stage->host]);
-      if (lanes)
-        store_in_order(planner, *stage,
-                       joined(filtered(stage->axes(), [&](const Expr& a) { return a != *lanes; }), {*lanes}));
-      continue;
+    if (stage->reduces() && sums_tall_columns(planner, *stage, choose_vectorization(planner, *stage))) {
+      choose_layout(planner, planner.schedule.rfactor(*stage, stage->reduce_axes()[0]));
     }
-    Vectorization& form = planner.vectorization[stage] = choose_vectorization(planner, *stage);
-    if (!is_broadcast_operand(planner.schedule, *stage))
-      store_in_order(planner, *stage, memory_order(planner, *stage, form));
-    if (!stage->reduces() || form.reduces || form.run.empty()) continue;
-
-    if (has_register_tiles(*stage, form)) {
-      // Rows whose number is not known get a tile that suits many.
-      const CostModel model(*stage, form, planner.target);
-      Ints extents = typical_extents(*stage);
-      if (!product(extents_of(form.rows)).as_int() && model.rows(extents) < many_rows) {
-        extents[position(stage->axes(), form.rows[0])] *= many_rows;
-      }
-      form.vectors = model.fit_registers(extents, true).vectors;
-    }
-    pack_columns(planner, *stage, form);
+    choose_layout(planner, *stage);
   }
 }
 

@@ -116,8 +116,7 @@ class LoopPlanner {
     nest_.reorder(joined(ordered, filtered(all, [&](const Expr& loop) { return !contains(ordered, loop); })));
     const Expr updates = fuse_all(ordered);
     // Every task scans all updates, which takes about as long as a quarter of a cache line of one.
-    nest_.partition(updates,
-                    std::min<int64_t>(target_.cores, static_cast<int64_t>(4 * row_bytes / Target::cache_line)));
+    nest_.partition(updates, static_cast<int64_t>(4 * row_bytes / Target::cache_line));
 
     // The hardware can't foresee which rows a task will touch.
     constexpr double lines_in_flight = 64;

@@ -49,6 +49,7 @@ struct Call {
   const Host* host;
   const void* weights;
   const Input* inputs;
+  int64_t threads;
 };
 
 /// The one symbol that compiled code exports.

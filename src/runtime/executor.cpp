@@ -66,11 +66,13 @@ constinit const abi::Host Executor::host_table = {
 };
 
 Executor::Executor(const Signature& signature, abi::Entry entry, const std::byte* constants, int threads)
-    : abi::Call{&host_table, constants, nullptr},
+    : abi::Call{&host_table, constants, nullptr, 1},
       signature_(signature),
       entry_(entry),
       binder_(signature.inputs, constants),
-      team_(threads) {}
+      team_(threads) {
+  abi::Call::threads = team_.size();
+}
 
 void Executor::run(std::span<const tenfold_input> given, tenfold_output* outputs, tenfold_step_cost* costs) {
   const std::span results(outputs, signature_.outputs.size());

@@ -241,10 +241,11 @@ void Emitter::store_lanes(const Address& at, Value* lanes, const Memory& memory)
 }
 
 void Emitter::emit_prefetch(const Prefetch& hint) {
-  constexpr int read = 0, into_l2 = 2, data = 1;
-  ir_.CreateIntrinsic(
-      llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
-      {address(hint.array, hint.index[0]).base, ir_.getInt32(read), ir_.getInt32(into_l2), ir_.getInt32(data)});
+  // A row that data chooses is used within a few iterations; anything else, in the next tile at the earliest.
+  constexpr int read = 0, into_l1 = 3, into_l2 = 2, data = 1;
+  ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
+                      {address(hint.array, hint.index[0]).base, ir_.getInt32(read),
+                       ir_.getInt32(hint.index[0]->has_load ? into_l1 : into_l2), ir_.getInt32(data)});
 }
 
 }  // namespace tenfold::native

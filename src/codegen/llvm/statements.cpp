@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "codegen/llvm/emitter.h"
+#include "loops/threads.h"
 #include "runtime/abi.h"
 #include "support/fail.h"
 #include "support/lists.h"
@@ -64,6 +65,7 @@ void Emitter::emit_entry(llvm::Module& module, const Program& program, const Tar
   llvm::IRBuilder<> ir(module.getContext());
   auto* type = llvm::FunctionType::get(ir.getVoidTy(), {ir.getPtrTy()}, false);
   Emitter e(llvm::Function::Create(type, llvm::GlobalValue::ExternalLinkage, abi::entry_name, module), program, target);
+  e.bind(thread_count(), e.field(e.call_, offsetof(abi::Call, threads), ir.getInt64Ty()), 0);
   e.emit(program.body);
   e.ir_.CreateRetVoid();
 }

@@ -7,6 +7,8 @@
 
 #include "codegen/source/function.h"
 #include "expr/index.h"
+#include "expr/walk.h"
+#include "loops/threads.h"
 #include "support/lists.h"
 
 namespace tenfold::source {
@@ -118,7 +120,8 @@ class EntryPrinter : public FunctionPrinter {
     Block checks;
     for (size_t i = 0; i < signature_.inputs.size(); ++i) checks = joined(std::move(checks), accept_input(i));
     return "static bool run_kernels(model_call* call, const model_array* inputs, model_array* outputs) {\n" +
-           finish(joined(checks, program.body)) + "}\n";
+           finish(joined(checks, rewrite_expressions(program.body, Rewriter(Substitution{{thread_count(), 1}})))) +
+           "}\n";
   }
 
   std::string weight_declarations, weight_definitions;
