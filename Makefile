@@ -37,7 +37,7 @@ lint: build lint-tools
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m mypy
-	run-clang-tidy-22 -p build -quiet -hide-progress '^$(CURDIR)/(src|python)/'
+	run-clang-tidy-22 -p build -quiet -hide-progress '^$(CURDIR)/(src|python|tests)/'
 
 format: lint-tools
 	clang-format-22 -i $(CXX_FILES)

@@ -88,13 +88,15 @@ double cycles_for(const Target& target, const Tensor& x, const Tensor& weight, c
 
 Ints winograd_tile(const Target& target, const Tensor& x, const Tensor& weight, const Window& window, int64_t largest,
                    bool forced) {
-  constexpr int64_t most_products = 81;  // Each is a copy of the transforms' code.
+  constexpr int64_t most_products = 81;   // Each is a copy of the transforms' code.
+  constexpr int64_t least_channels = 16;  // With fewer, the transforms cost more time and accuracy than the sums.
   constexpr double least_gain = 1.1;
   const auto is_fixed = [](const Expr& size) { return size.op() == Op::Const; };
   const auto is_input = [](const Node* node) { return node->as<Placeholder>() != nullptr; };
   if (x.dtype() != DType::Float32 || window.rank() > 3 || !std::ranges::all_of(weight.shape(), is_fixed) ||
       std::ranges::max(window.dilations) > 1 || product(window.size).is(1) ||
-      (!forced && std::ranges::any_of(nodes_between({}, {weight}), is_input)))
+      (!forced &&
+       (weight.dim(1)->integer < least_channels || std::ranges::any_of(nodes_between({}, {weight}), is_input))))
     return {};
 
   Ints best;

@@ -68,9 +68,11 @@ bool is_ragged(const Stage& stage) {
                              [&](const Expr& e) { return e->has_load || uses_any(e, stage.axes()); });
 }
 
+bool is_empty(const Stage& stage) { return contains(extents_of(joined(stage.axes(), stage.reduce_axes())), Expr(0)); }
+
 bool can_cache(const Stage& stage, const Expr& factor) {
   const auto is_safe = [](const Expr& e) { return proven(in_bounds(e->args, e->array->shape)); };
-  return !is_ragged(stage) && !factor->has_check &&
+  return !is_empty(stage) && !is_ragged(stage) && !factor->has_check &&
          (proven(stage.formula()->where) || std::ranges::all_of(find_all({factor}, Op::Load), is_safe));
 }
 

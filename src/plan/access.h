@@ -25,6 +25,8 @@ Exprs selected_axes(const Stage& stage);
 std::optional<std::array<Expr, 2>> contraction_factors(const Stage& stage);
 /// Whether the extent of a reduction axis varies from one element of the result to the next.
 bool is_ragged(const Stage& stage);
+/// Whether it is known to have no points. Its formula is then never evaluated, and may read anywhere.
+bool is_empty(const Stage& stage);
 /// Whether a factor of a reduction can be evaluated for all values of its axes, even those that it leaves out.
 bool can_cache(const Stage& stage, const Expr& factor);
 /// How many points of the stage evaluate one value of `part`.

@@ -78,7 +78,7 @@ void shrink(Schedule& schedule, Stage& stage) {
     return uses(values[0], a) || (values[0]->has_check && a.extent()->low < 1);
   };
   const auto repeats = [&](const Expr& a) { return !is_needed(a) && !a.extent().is(1); };
-  if (values.size() == 1 && !is_index_map(stage) && std::ranges::any_of(stage.axes(), repeats)) {
+  if (values.size() == 1 && !is_empty(stage) && !is_index_map(stage) && std::ranges::any_of(stage.axes(), repeats)) {
     schedule.cache_read(stage, values[0], filtered(stage.axes(), is_needed));
   }
 }

@@ -196,7 +196,8 @@ class LoopPlanner {
     int64_t updates = int64_t{tile.rows} * tile.vectors;
     const Exprs depth = stage_.reduce_axes();
     for (auto k = depth.rbegin(); k != depth.rend() && k->extent().as_int(); ++k) {
-      if (k->extent()->integer >= shortest_loop || (updates *= k->extent()->integer) > most_updates) break;
+      updates *= k->extent()->integer;
+      if (k->extent()->integer >= shortest_loop || updates > most_updates) break;
       nest_.unroll(*k);
     }
     block_long_sum(contraction_factors(stage_) ? 4096 : 256);
