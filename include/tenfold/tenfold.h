@@ -7,6 +7,7 @@
 #include "driver/check.h"
 #include "driver/compile.h"
 #include "driver/read_graph.h"
+#include "graph/control.h"
 #include "graph/cost.h"
 #include "graph/dot.h"
 #include "graph/formula.h"

@@ -7,8 +7,9 @@ from tenfold import _compiler
 from tenfold._runtime import Model
 from tenfold.errors import InvalidModel
 from tenfold.graph import Graph, checked_dims
+from tenfold.specialize import Call, NeedsCall, SpecializingModel, gathered
 from tenfold.te.schedule import Schedule
-from tenfold.types import Array, Feed, Onnx, Path
+from tenfold.types import Array, Feed, ModelProto, Onnx, Path
 
 
 def compile(
@@ -21,8 +22,10 @@ def compile(
     expansions: Mapping[str, str] | None = None,
     outputs: Sequence[str] | None = None,
     dump_dir: Path | None = None,
-) -> Model:
+) -> Model | SpecializingModel:
     """Compiles a model: a path, the bytes of an ONNX file, an `onnx.ModelProto` or a `Graph`.
+
+    A model whose code depends on its arguments, as when an input is an axis, compiles on first use.
 
     Args:
         target: "host", or an LLVM CPU name such as "x86-64-v3". Of a list, loading picks the best.
@@ -33,10 +36,20 @@ def compile(
         outputs: Named values to return after the model's own outputs.
         dump_dir: A folder to write the program to after each pass.
     """
-    graph, options = _prepare(source, target, dims, schedule, expansions, outputs)
-    options.threads = threads or 0
-    options.dump_dir = os.fspath(dump_dir or "")
-    return _compiler.compile(graph, options)
+
+    def compile_for(call: Call) -> Model:
+        graph, options = _prepare(source, target, dims, schedule, expansions, outputs, call)
+        options.threads = threads or 0
+        options.dump_dir = os.fspath(dump_dir or "")
+        return _compiler.compile(graph, options)
+
+    try:
+        return compile_for(first := Call(None))
+    except NeedsCall as need:
+        reason = str(need)
+    if isinstance(source, ModelProto):
+        source = source.SerializeToString()  # Its owner may change it.
+    return SpecializingModel(compile_for, first, reason)
 
 
 def emit(
@@ -55,7 +68,10 @@ def emit(
 
 def interpret(source: Onnx | Graph, feed: Feed) -> dict[str, Array]:
     """Evaluates the model's formulas directly: slowly, but with nothing of the compiler in between."""
-    return _compiler.interpret(Graph.from_onnx(source)._raw, feed)
+    call = Call(feed)
+    graph, _ = _prepare(source, "host", None, None, None, None, call)
+    names = [output.name for output in call.declared["output"]]
+    return gathered(_compiler.interpret(graph, call.arrays), names, call.output_lengths)
 
 
 def check(
@@ -70,8 +86,8 @@ def check(
 
     Floats may differ by `tolerance` times the largest in their tensor; the default depends on their type.
     """
-    graph, options = _prepare(source, target, None, None, expansions, None)
-    return _compiler.check(graph, feed, options, tolerance)
+    graph, options = _prepare(source, target, None, None, expansions, None, call := Call(feed))
+    return _compiler.check(graph, call.arrays, options, tolerance)
 
 
 def _prepare(
@@ -81,6 +97,7 @@ def _prepare(
     schedule: Schedule | None,
     expansions: Mapping[str, str] | None,
     outputs: Sequence[str] | None,
+    call: Call | None = None,
 ) -> tuple[_compiler.Graph, _compiler.Options]:
     options = _compiler.Options()
     options.target = target if isinstance(target, str) else ",".join(target)
@@ -95,4 +112,5 @@ def _prepare(
             list(outputs or ()),
         )
         dims = outputs = None
-    return Graph.from_onnx(source, dims=dims, outputs=outputs)._raw, options
+    raw = source._raw if isinstance(source, Graph) else source
+    return _compiler.Graph.read(raw, checked_dims(dims), outputs, call), options

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ class DLPackTensor(Protocol):
     def __dlpack__(self) -> Any: ...
 
 
+@runtime_checkable
 class ModelProto(Protocol):
     """An `onnx.ModelProto`, without a dependency on onnx."""
 

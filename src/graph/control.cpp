@@ -18,13 +18,6 @@ constexpr int64_t typical_growth = 4;
 
 bool is_dimension(const Expr& var) { return var->estimate > 0; }
 
-Draft draft(const std::function<Tensors()>& body) {
-  RequirementScope scope;
-  const RemeasureScope own_sizes({});
-  Tensors outputs = body();
-  return {std::move(outputs), std::move(scope.requirements), std::move(scope.measures)};
-}
-
 Tensors roots_of(const Draft& body) { return joined(body.measures, body.outputs); }
 
 /// The tensors older than `since` that the newer nodes before `roots` read, other than those that follow from
@@ -140,6 +133,18 @@ Graph failing(const Graph& like, const std::string& message) {
 }
 
 }  // namespace
+
+Draft draft(const std::function<Tensors()>& body) {
+  RequirementScope scope;
+  const RemeasureScope own_sizes({});
+  Tensors outputs = body();
+  return {std::move(outputs), std::move(scope.requirements), std::move(scope.measures)};
+}
+
+void restate(const Draft& body) {
+  for (const auto& [condition, message, details] : body.requirements) require(condition, message, details);
+  std::ranges::for_each(body.measures, note_measure);
+}
 
 Tensors if_else(const Expr& condition, const std::function<Tensors()>& then,
                 const std::function<Tensors()>& otherwise) {

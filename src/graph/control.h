@@ -20,6 +20,10 @@ struct Draft {
   std::vector<Requirement> requirements;
   Tensors measures;
 };
+/// Runs `body` in a scope of its own.
+Draft draft(const std::function<Tensors()>& body);
+/// Passes what a draft has collected on to the innermost `RequirementScope`, for one that is no body after all.
+void restate(const Draft& body);
 /// The branches are the nodes that were made after `Array::next_serial` gave `since`.
 Tensors if_else(const Expr& condition, const Draft& then, const Draft& otherwise, uint64_t since);
 

@@ -123,7 +123,6 @@ Conversions elementwise_conversions() {
       {"GreaterOrEqual", 12, binary(ops::greater_equal)},
       {"HardSigmoid", 7, [](Use& n) { return ops::hard_sigmoid(n[0], n.real("alpha", 0.2), n.real("beta", 0.5)); }},
       {"HardSwish", 14, unary(ops::hard_swish)},
-      {"Identity", 7, [](Use& n) { return n[0]; }},
       {"IsInf", 10, is_inf},
       {"IsNaN", 9, [](Use& n) { return ops::isnan(ops::widened(n[0])); }},
       {"LeakyRelu", 7, with_alpha(ops::leaky_relu, 0.01)},

@@ -30,7 +30,9 @@ Tensor constant_of_shape(Use& n) {
 Tensor range(Use& n) {
   n.only("stash_type", 1);
   ops::require_type(n.all(), ops::numbers);
-  return ops::arange(n.value(0), n.value(1), n.value(2), n[0].dtype());
+  if (n.known_values(0) && n.known_values(1) && n.known_values(2))
+    return ops::arange(n.value(0), n.value(1), n.value(2), n[0].dtype());
+  return ops::arange(ops::reshape(n[0], {}), ops::reshape(n[1], {}), ops::reshape(n[2], {}));
 }
 
 Tensor eye_like(Use& n) {
@@ -46,10 +48,20 @@ Tensor shape(Use& n) {
 }
 
 Tensor reshape(Use& n) {
-  Shape shape = n.sizes(1);
-  const bool zero_copies = !n.flag("allowzero");
-  for (int d = 0; d < std::ssize(shape); ++d) {
-    if (zero_copies && shape[d].is(0)) shape[d] = n[0].dim(d);
+  Shape shape = n.places(1);
+  const bool zero_copies = !n.flag("allowzero"), is_known = n.known_values(1).has_value();
+  for (int d = 0; d < std::ssize(shape) && zero_copies; ++d) {
+    if (shape[d].is(0) || (!is_known && d < n[0].rank())) shape[d] = select(eq(shape[d], 0), n[0].dim(d), shape[d]);
+  }
+  if (!is_known) {
+    // Any size from data may be the -1. Each gets a dimension of its own, which keeps later shapes simple.
+    const Expr others = product(mapped(shape, [](const Expr& size) { return select(eq(size, -1), 1, size); }));
+    for (Expr& size : shape) {
+      if (!size.as_int())
+        size = measure(ops::asarray(select(eq(size, -1), n[0].size() / maximum(others, 1), size), DType::Int64),
+                       "reshaped")
+                   .symbol;
+    }
   }
   return ops::reshape(n[0], shape);
 }
@@ -82,7 +94,7 @@ Tensor slice_by_attributes(Use& n) {
 
 Tensor slice(Use& n) {
   const auto optional_list = [&](size_t position) { return n.has_input(position) ? n.integers(position) : Ints(); };
-  return ops::slice(n[0], widen_limits(n.sizes(1)), widen_limits(n.sizes(2)), optional_list(3), optional_list(4));
+  return ops::slice(n[0], widen_limits(n.places(1)), widen_limits(n.places(2)), optional_list(3), optional_list(4));
 }
 
 Tensors split(Use& n) {
@@ -114,11 +126,11 @@ Tensor pad_by_attributes(Use& n) {
 
 Tensor pad_by_inputs(Use& n) {
   const Tensor value = n.has_input(2) && !n[2].size().is(0) ? ops::reshape(n[2], {}) : Tensor();
-  return pad(n, n.sizes(1), n.has_input(3) ? n.integers(3) : ops::axis_range(0, n[0].rank()), value);
+  return pad(n, n.places(1), n.has_input(3) ? n.integers(3) : ops::axis_range(0, n[0].rank()), value);
 }
 
 Tensor trilu(Use& n) {
-  const Expr k = n.has_input(1) ? cast(DType::Int64, n.value(1)) : 0;
+  const Expr k = n.has_input(1) ? n.place(1) : 0;
   return n.flag("upper", true) ? ops::triu(n[0], k) : ops::tril(n[0], k);
 }
 

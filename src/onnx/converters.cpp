@@ -2,6 +2,7 @@
 
 #include "graph/operator.h"
 #include "onnx/import.h"
+#include "onnx/scope.h"
 #include "support/visit.h"
 
 namespace tenfold::onnx {
@@ -60,7 +61,8 @@ Converter find_converter(const NodeProto& node, int64_t opset) {
 }  // namespace tenfold::onnx
 
 std::vector<std::string> tenfold::supported_operators() {
-  std::vector<std::string> types;
-  for (const auto& [type, versions] : onnx::table()) types.emplace_back(type);
-  return types;
+  std::set<std::string> types;
+  for (const auto& [type, versions] : onnx::table()) types.emplace(type);
+  for (const auto& row : onnx::structured_conversions()) types.emplace(row.type);
+  return {types.begin(), types.end()};
 }

@@ -4,13 +4,12 @@
 
 #include <unordered_set>
 
-#include "expr/print.h"
-#include "graph/formula.h"
 #include "graph/operator.h"
 #include "graph/reads.h"
 #include "onnx/converters.h"
-#include "onnx/dimensions.h"
+#include "onnx/inputs.h"
 #include "onnx/order.h"
+#include "onnx/scope.h"
 #include "support/lists.h"
 
 namespace tenfold::onnx {
@@ -20,112 +19,114 @@ int64_t default_opset(const ModelProto& model) {
   return model.opsets.contains("") ? model.opsets.at("") : newest_opset;
 }
 
-std::vector<std::string> lacking_operators(const ModelProto& model) {
-  const int64_t opset = std::max(default_opset(model), oldest_opset);
-  std::set<std::string> lacking;
-  for (const NodeProto& node : model.graph.nodes) {
-    if (!find_converter(node, opset)) lacking.insert(printable(qualified_type(node)));
+/// The operators and the opsets in a model, its bodies and the functions that those use.
+class Survey {
+ public:
+  explicit Survey(const ModelProto& model) {
+    std::set<const FunctionProto*> seen;
+    for (std::vector pending = {std::pair(&model.graph, default_opset(model))}; !pending.empty();) {
+      const auto [graph, opset] = pending.back();
+      pending.pop_back();
+      opsets.insert(opset);
+      const int64_t nearest = std::max(opset, oldest_opset);
+      for (const NodeProto& node : graph->nodes) {
+        for (const GraphProto* body : bodies_of(node)) pending.emplace_back(body, opset);
+        if (const FunctionProto* function = find_function(model, node)) {
+          if (seen.insert(function).second) pending.emplace_back(&function->graph, opset_of(*function, opset));
+        } else if (find_structured(node, nearest) == nullptr && !find_converter(node, nearest)) {
+          lacking.insert(printable(qualified_type(node)));
+        }
+      }
+    }
   }
-  return {lacking.begin(), lacking.end()};
-}
+
+  std::set<int64_t> opsets;
+  std::set<std::string> lacking;
+};
 
 void require_supported(const ModelProto& model) {
-  const int64_t opset = default_opset(model);
-  if (opset < oldest_opset || opset > newest_opset) {
-    fail<Unsupported>("opset {} is not supported, only {} to {}", opset, oldest_opset, newest_opset);
+  const Survey survey(model);
+  for (const int64_t opset : survey.opsets) {
+    if (opset < oldest_opset || opset > newest_opset)
+      fail<Unsupported>("opset {} is not supported, only {} to {}", opset, oldest_opset, newest_opset);
   }
-  if (const auto lacking = lacking_operators(model); !lacking.empty()) {
-    fail<Unsupported>("the model has operators that are not supported: {}", fmt::join(lacking, ", "));
-  }
-  if (model.graph.has_sparse_initializers) fail<Unsupported>("sparse initializers are not supported");
+  if (!survey.lacking.empty())
+    fail<Unsupported>("the model has operators that are not supported: {}", fmt::join(survey.lacking, ", "));
 }
 
 /// One conversion of a whole model.
 class Importer {
  public:
-  Importer(const ModelProto& model, Weights& weights) : model_(model), context_{default_opset(model), weights} {
-    for (const TensorProto& proto : model.graph.initializers) initializers_[proto.name] = &proto;
-  }
+  Importer(const ModelProto& model, Weights& weights, const ImportOptions& options)
+      : options_(options),
+        import_{model},
+        scope_(import_, {default_opset(model), weights, elements_, baked_in_, lacking_}, wanted()) {}
 
-  /// The initializers named in `overridable` become optional inputs, and the others constants.
-  Graph convert(const ImportOptions& options, const std::set<Text>& overridable) {
-    const RequirementScope scope;
-    const Dimensions dimensions(model_.graph.inputs, options.dims);
-    Tensors inputs;
-    for (const ValueProto& input : model_.graph.inputs) {
-      if (initializers_.contains(input.name) && !overridable.contains(input.name)) continue;
-      inputs.push_back(
-          in_context(fmt::format("input '{}'", printable(input.name)), [&] { return declare(input, dimensions); }));
-      values_[input.name] = inputs.back();
+  /// The initializers named in `overridable` become optional inputs, and the others constants. The inputs in `fixed`
+  /// have those values.
+  Graph convert(const std::set<Text>& overridable, const Feed& fixed) {
+    const RequirementScope found;
+    inputs_ = declare_inputs(import_.model.graph, scope_, overridable, fixed, options_);
+    const Values values = scope_.run();
+    Tensors outputs;
+    std::vector<std::string> names;
+    for (size_t o = 0; const Text name : wanted()) {
+      const Value& value = values[o++];
+      const Tensors* sequence = std::get_if<Tensors>(&value);
+      if (std::holds_alternative<Tensor>(value)) {
+        outputs.push_back(tensors_in({value}, "an output")[0]);
+        names.emplace_back(name);
+        continue;
+      }
+      if (options_.caller == nullptr)
+        fail<Unsupported>("output '{}': {}s are not supported here", printable(name),
+                          sequence ? "sequence" : "optional value");
+      options_.caller->output_length(std::string(name), sequence ? std::ssize(*sequence) : -1);
+      for (size_t e = 0; sequence != nullptr && e < sequence->size(); ++e) {
+        outputs.push_back((*sequence)[e]);
+        names.push_back(element_name(name, e));
+      }
     }
-
-    auto names = mapped(model_.graph.outputs, [](const ValueProto& output) { return std::string(output.name); });
-    for (const std::string& name : options.outputs) add_unique(names, name);
-    if (names.empty()) fail("the model has no outputs");
-    for (const NodeProto* node : needed_nodes(model_.graph, names)) {
-      const SourceScope source(describe(*node));
-      in_context(SourceScope::current(), [&] { convert(*node); });
-    }
-    return {inputs, mapped(names, [&](const std::string& name) { return value(name); }), names, scope.requirements,
-            scope.measures};
+    return {inputs_, outputs, names, found.requirements, found.measures};
   }
 
   /// Those of `candidates` whose values `convert` used for no shape or attribute.
   std::set<Text> not_baked_in(std::set<Text> candidates) const {
-    const std::vector<const Node*> needed = nodes_between({}, context_.baked_in);
+    const std::vector<const Node*> needed = nodes_between({}, baked_in_);
     const std::unordered_set<const Node*> baked(needed.begin(), needed.end());
-    std::erase_if(candidates,
-                  [&](Text name) { return values_.contains(name) && baked.contains(&values_.at(name).node()); });
+    for (const auto& [initializer, constant] : import_.constants) {
+      if (constant.defined() && baked.contains(&constant.node())) candidates.erase(initializer->name);
+    }
     return candidates;
   }
 
+  /// After `convert` has failed for want of values: the inputs that they follow from, if those may all be small.
+  Tensors deciding_inputs() const {
+    Tensors found;
+    for (const Node* node : nodes_between({}, lacking_)) {
+      const Tensor tensor = node->output();
+      if (!node->as<Placeholder>()) continue;
+      if (!contains(inputs_, tensor) || tensor.size()->low > Elements::limit ||
+          (tensor.rank() > 1 && !tensor.size().as_int()))
+        return {};
+      found.push_back(tensor);
+    }
+    return found;
+  }
+
  private:
-  Tensor declare(const ValueProto& input, const Dimensions& dimensions) {
-    const Tensor fallback = initializers_.contains(input.name) ? value(input.name) : Tensor();
-    if (fallback.defined() && !input.shape) {
-      return placeholder(fallback.shape(), fallback.dtype(), std::string(input.name), fallback);
-    }
-    if (input.kind != "tensor") fail<Unsupported>("{}s are not supported", input.kind);
-    const DType dtype = element_type(input.type);
-    if (!input.shape) fail<Unsupported>("it has no shape, and its rank must be known");
-    const Shape& shape = dimensions.shape(input);
-    if (fallback.defined()) require_fit(fallback, dtype, shape);
-    return placeholder(shape, dtype, std::string(input.name), fallback);
+  std::vector<Text> wanted() const {
+    auto names = mapped(import_.model.graph.outputs, [](const ValueProto& output) { return output.name; });
+    for (const Text name : options_.outputs) add_unique(names, name);
+    if (names.empty()) fail("the model has no outputs");
+    return names;
   }
 
-  static void require_fit(const Tensor& fallback, DType dtype, const Shape& shape) {
-    const auto fits = [](const Expr& declared, const Expr& size) { return !declared.as_int() || declared == size; };
-    if (fallback.dtype() == dtype && std::ranges::equal(shape, fallback.shape(), fits)) return;
-    fail("it is {} {}, but its initializer is {} {}", dtype, to_string(shape), fallback.dtype(),
-         to_string(fallback.shape()));
-  }
-
-  void convert(const NodeProto& node) {
-    Use use(node, mapped(node.inputs, [&](Text name) { return name.empty() ? Tensor() : value(name); }), context_);
-    const Tensors results = find_converter(node, context_.opset)(use);
-    use.require_all_read();
-    for (size_t o = 0; o < node.outputs.size(); ++o) {
-      const Text name = node.outputs[o];
-      if (name.empty()) continue;
-      if (o >= results.size()) fail<Unsupported>("output {}, '{}', is not supported", o, printable(name));
-      if (initializers_.contains(name) || !values_.emplace(name, results[o]).second) {
-        fail("the value '{}' is defined twice", printable(name));
-      }
-    }
-  }
-
-  Tensor value(Text name) {
-    if (const auto known = values_.find(name); known != values_.end()) return known->second;
-    const auto initializer = initializers_.find(name);
-    if (initializer == initializers_.end()) fail("no value is named '{}'", printable(name));
-    const SourceScope source("");
-    return values_[initializer->first] = context_.weights.constant(*initializer->second);
-  }
-
-  const ModelProto& model_;
-  Context context_;
-  std::unordered_map<Text, const TensorProto*> initializers_;
-  std::unordered_map<Text, Tensor> values_;
+  const ImportOptions& options_;
+  Import import_;
+  Elements elements_;
+  Tensors baked_in_, lacking_, inputs_;
+  Scope scope_;
 };
 
 /// From IR version 4 on, an initializer that is also an input is only its default.
@@ -138,14 +139,35 @@ std::set<Text> inputs_with_defaults(const ModelProto& model) {
   return both;
 }
 
+void introduce(const ModelProto& model, Caller& caller) {
+  const std::set<Text> defaults = inputs_with_defaults(model);
+  for (const ValueProto& input : model.graph.inputs) {
+    const bool is_stored = std::ranges::count(model.graph.initializers, input.name, &TensorProto::name) > 0;
+    if (!is_stored || defaults.contains(input.name)) caller.declare(is_stored ? "optional input" : "input", input);
+  }
+  for (const ValueProto& output : model.graph.outputs) caller.declare("output", output);
+}
+
 Graph import_model(const ModelProto& model, Weights weights, const ImportOptions& options) {
   require_supported(model);
+  if (options.caller != nullptr) introduce(model, *options.caller);
   const TrustedScope converters_read_in_bounds;
-  // Defaults that decide a shape or an attribute have to stay constants. The first conversion finds them.
-  Importer all_constant(model, weights);
-  Graph graph = all_constant.convert(options, {});
-  const std::set<Text> overridable = all_constant.not_baked_in(inputs_with_defaults(model));
-  return overridable.empty() ? graph : Importer(model, weights).convert(options, overridable);
+  // Each round either succeeds, or finds inputs whose values it needs.
+  for (Feed fixed;;) {
+    // Defaults that decide a shape or an attribute have to stay constants. The first conversion finds them.
+    Importer all_constant(model, weights, options);
+    Graph graph;
+    try {
+      graph = all_constant.convert({}, fixed);
+    } catch (const Unsupported&) {
+      const Tensors deciding = all_constant.deciding_inputs();
+      if (deciding.empty() || options.caller == nullptr) throw;
+      for (const Tensor& input : deciding) fixed[input.name()] = options.caller->value(input);
+      continue;
+    }
+    const std::set<Text> overridable = all_constant.not_baked_in(inputs_with_defaults(model));
+    return overridable.empty() ? graph : Importer(model, weights, options).convert(overridable, fixed);
+  }
 }
 
 std::string quoted(const std::string& path) { return fmt::format("'{}'", printable(path)); }
@@ -167,7 +189,8 @@ Graph import_onnx(Bytes data, size_t size, const ImportOptions& options) {
 
 std::vector<std::string> unsupported_operators(const std::string& path) {
   const MappedFile file = map_file(path);
-  return onnx::lacking_operators(onnx::read_model(file.text(), onnx::quoted(path)));
+  const onnx::Survey survey(onnx::read_model(file.text(), onnx::quoted(path)));
+  return {survey.lacking.begin(), survey.lacking.end()};
 }
 
 }  // namespace tenfold

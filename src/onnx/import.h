@@ -6,12 +6,37 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "graph/host_array.h"
 
 namespace tenfold {
+
+namespace onnx {
+struct ValueProto;
+}  // namespace onnx
+
+/// Answers, for one call, what a file leaves open and a graph must have fixed. The graph then suits the calls that give
+/// the same answers. Element i of a sequence "x" is an input or output of its own, "x[i]".
+class Caller {
+ public:
+  virtual ~Caller() = default;
+
+  /// Is told of each "input", "optional input" and "output" first.
+  virtual void declare(std::string_view role, const onnx::ValueProto& value) = 0;
+  /// Of an input that decides an axis, a rank or an attribute.
+  virtual HostArray value(const Tensor& input) = 0;
+  virtual int64_t rank(const std::string& input) = 0;
+  /// Of a sequence.
+  virtual int64_t length(const std::string& input) = 0;
+  /// Of an optional value.
+  virtual bool is_present(const std::string& input) = 0;
+  /// Is told of each output that is a sequence, and with -1 of each that is an empty optional.
+  virtual void output_length(const std::string& output, int64_t length) = 0;
+};
 
 struct ImportOptions {
   std::map<std::string, int64_t> dims;  ///< Named dimensions to fix. An unknown name is an error.
   std::vector<std::string> outputs;     ///< Named values to return after the model's own outputs.
+  Caller* caller = nullptr;             ///< Without one, a model that would ask it is refused.
 };
 
 /// Weights stay in the mapped file. External data must lie in the model's folder.

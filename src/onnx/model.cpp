@@ -160,10 +160,17 @@ std::vector<DimensionProto> read_shape(Text message) {
 }
 
 void read_type(Text message, ValueProto& value) {
-  static const std::map<uint32_t, Text> kinds = {{1, "tensor"},       {4, "sequence"},      {5, "map"},
-                                                 {7, "opaque value"}, {8, "sparse tensor"}, {9, "optional value"}};
+  static const std::map<uint32_t, Text> kinds = {{1, "tensor"},        {4, "nested sequence"},
+                                                 {5, "map"},           {7, "opaque value"},
+                                                 {8, "sparse tensor"}, {9, "nested optional value"}};
   for (Field kind(message); kind.next();) {
     if (kinds.contains(kind.number())) value.kind = kinds.at(kind.number());
+    if (!value.is_sequence && (kind.number() == 4 || (kind.number() == 9 && !value.is_optional))) {
+      (kind.number() == 4 ? value.is_sequence : value.is_optional) = true;
+      for (Field element(kind.text()); element.next();) {
+        if (element.number() == 1) read_type(element.text(), value);
+      }
+    }
     if (kind.number() != 1) continue;
     for (Field f(kind.text()); f.next();) {
       if (f.number() == 1) value.type = f.integer();

@@ -51,7 +51,8 @@ struct DimensionProto {
 
 struct ValueProto {
   Text name;
-  Text kind = "value without a type";  ///< "tensor", "sequence", ...
+  Text kind = "value without a type";  ///< "tensor", "map", ..., within any optional and sequence.
+  bool is_optional = false, is_sequence = false;
   int64_t type = 0;
   std::optional<std::vector<DimensionProto>> shape;
 };

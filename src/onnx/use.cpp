@@ -27,41 +27,46 @@ Tensors Use::all() {
   return inputs;
 }
 
-Exprs Use::values(size_t position) {
-  const std::optional<Exprs> known = known_values(position);
-  if (!known) {
-    fail<Unsupported>(
-        "input '{}' depends on data, but must be at most {} values that follow from constants and dimensions",
-        printable(proto_.inputs[position]), Elements::limit);
-  }
-  context_.baked_in.push_back(inputs_[position]);
-  return *known;
+std::string Use::describe(size_t position) const {
+  return fmt::format("input '{}'", printable(proto_.inputs[position]));
 }
 
-Expr Use::value(size_t position) {
-  const Exprs all = values(position);
-  if (all.size() != 1) fail("input '{}' must be one value, not {}", printable(proto_.inputs[position]), all.size());
-  return all[0];
+Expr Use::only_value(const Exprs& values, size_t position) const {
+  if (values.size() != 1) fail("{} must be one value, not {}", describe(position), values.size());
+  return values[0];
 }
+
+Exprs Use::values(size_t position) {
+  const Tensor& input = (*this)[position];
+  return context_.known(input, describe(position));
+}
+
+Expr Use::value(size_t position) { return only_value(values(position), position); }
 
 Exprs Use::sizes(size_t position) {
   ops::require_type({(*this)[position]}, ops::integers);
-  return mapped(values(position), [](const Expr& e) { return cast(DType::Int64, e); });
+  return context_.integers(inputs_[position], printable(proto_.inputs[position]), false);
 }
 
-Exprs Use::fixed_values(size_t position) {
-  const Exprs all = values(position);
-  if (std::ranges::all_of(all, [](const Expr& e) { return e.op() == Op::Const; })) return all;
-  fail<Unsupported>("input '{}' must be constant, but is {}", printable(proto_.inputs[position]), to_string(all));
+Exprs Use::places(size_t position) {
+  ops::require_type({(*this)[position]}, ops::integers);
+  return context_.integers(inputs_[position], printable(proto_.inputs[position]), true);
+}
+
+Expr Use::condition(size_t position) {
+  ops::require_type({(*this)[position]}, ops::bools);
+  if (known_values(position)) return value(position);
+  return only_value(context_.integers(inputs_[position], printable(proto_.inputs[position]), false), position) > 0;
 }
 
 Ints Use::integers(size_t position) {
   ops::require_type({(*this)[position]}, ops::integers);
-  return mapped(fixed_values(position), [](const Expr& e) { return e->integer; });
+  return mapped(context_.fixed(inputs_[position], describe(position)), [](const Expr& e) { return e->integer; });
 }
 
 std::vector<double> Use::reals(size_t position) {
-  return mapped(fixed_values(position), [](const Expr& e) { return cast(DType::Float64, e)->real; });
+  const Tensor& input = (*this)[position];
+  return mapped(context_.fixed(input, describe(position)), [](const Expr& e) { return cast(DType::Float64, e)->real; });
 }
 
 const AttributeProto& Use::find(Text attribute) {
@@ -82,11 +87,7 @@ DType Use::type(Text attribute, DType fallback) {
   return number == 0 ? fallback : element_type(number);
 }
 
-Expr Use::size(size_t position) {
-  const Exprs all = sizes(position);
-  if (all.size() != 1) fail("input '{}' must be one value, not {}", printable(proto_.inputs[position]), all.size());
-  return all[0];
-}
+Expr Use::size(size_t position) { return only_value(sizes(position), position); }
 
 void Use::only(Text attribute, int64_t supported) {
   const int64_t value = integer(attribute, supported);

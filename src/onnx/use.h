@@ -3,18 +3,9 @@
 
 #include <set>
 
-#include "graph/elements.h"
-#include "onnx/weights.h"
+#include "onnx/context.h"
 
 namespace tenfold::onnx {
-
-/// What the nodes of one import share.
-struct Context {
-  int64_t opset = 0;
-  Weights& weights;
-  Elements elements;
-  Tensors baked_in;  ///< The tensors whose values became shapes or attributes.
-};
 
 /// Remembers what the converter asks for, so that nothing in a node can be ignored by mistake.
 class Use {
@@ -35,14 +26,19 @@ class Use {
 
   /// The elements of an input, if they follow from constants and dimensions.
   std::optional<Exprs> known_values(size_t position) { return context_.elements((*this)[position]); }
-  // These refuse an input whose elements don't, and the last two one that uses dimensions.
+  // These refuse an input whose elements don't, and `integers` and `reals` one that uses dimensions.
   Exprs values(size_t position);
   Expr value(size_t position);
-  /// As int64.
+  /// As int64. Those that depend on data are measured as the model runs, and must not be negative then.
   Exprs sizes(size_t position);
   Expr size(size_t position);
   Ints integers(size_t position);
   std::vector<double> reals(size_t position);
+  /// Like `sizes`, but they may be negative.
+  Exprs places(size_t position);
+  Expr place(size_t position) { return only_value(places(position), position); }
+  /// One bool, in dimensions or measured.
+  Expr condition(size_t position);
 
   bool has(Text attribute) const { return proto_.attributes.contains(attribute); }
   /// An attribute that must be there.
@@ -63,6 +59,7 @@ class Use {
   /// A type by its number, where 0 also stands for the default.
   DType type(Text attribute, DType fallback);
   Tensor tensor(Text attribute) { return context_.weights.constant(get<TensorProto>(attribute)); }
+  const GraphProto& graph(Text attribute) { return *get<std::shared_ptr<const GraphProto>>(attribute); }
   /// Refuses any value of an attribute but `supported`, its default.
   void only(Text attribute, int64_t supported);
   /// Accepts an attribute that the specification gives no effect in this use.
@@ -76,7 +73,8 @@ class Use {
 
  private:
   const AttributeProto& find(Text attribute);
-  Exprs fixed_values(size_t position);
+  std::string describe(size_t position) const;
+  Expr only_value(const Exprs& values, size_t position) const;
 
   const NodeProto& proto_;
   Tensors inputs_;

@@ -1,6 +1,8 @@
 #include "ops/creation.h"
 
+#include "ops/elementwise.h"
 #include "ops/pointwise.h"
+#include "support/lists.h"
 
 namespace tenfold::ops {
 
@@ -12,19 +14,58 @@ const auto full_op = define("full", {"shape", "value"}, [](const Shape& shape, c
 });
 Tensor full(const Shape& shape, const Expr& value, DType dtype) { return full_op(shape, cast(dtype, value)); }
 
-const auto arange_op =
-    define("arange", {"start", "stop", "step", "dtype"},
-           [](const Expr& start, const Expr& stop, const Expr& step, DType dtype) {
-             require(ne(step, 0), "the step of a range cannot be 0");
-             const Expr count = is_float(step.dtype())
-                                    ? cast(DType::Int64, ceil((stop - start) / step))
-                                    : select(step > 0, ceil_div(stop - start, step), ceil_div(start - stop, -step));
-             const auto element = [&](const Index& i) { return cast(dtype, start + cast(step.dtype(), i[0]) * step); };
-             return compute({maximum(count, 0)}, element, "arange");
-           });
+namespace {
+
+constexpr const char* zero_step = "the step of a range cannot be 0";
+
+DType range_type(DType dtype) { return is_float(dtype) ? working_type(dtype) : DType::Int64; }
+
+Expr range_length(const Expr& start, const Expr& stop, const Expr& step) {
+  const Expr count = is_float(step.dtype())
+                         ? cast(DType::Int64, ceil((stop - start) / step))
+                         : select(step > 0, ceil_div(stop - start, step), ceil_div(start - stop, -step));
+  return maximum(count, 0);
+}
+
+/// The index that a number stands for, if it is a whole constant or an index that was cast; else undefined.
+Expr as_index(const Expr& number) {
+  const Expr whole = number.op() == Op::Cast ? number.arg(0) : cast(DType::Int64, number);
+  return whole->is_index && cast(number.dtype(), whole) == number ? whole : Expr();
+}
+
+Tensor range_of(const Expr& length, const Expr& start, const Expr& step, DType dtype) {
+  return compute(
+      {length}, [&](const Index& i) { return cast(dtype, start + cast(step.dtype(), i[0]) * step); }, "arange");
+}
+
+}  // namespace
+
+const auto measured_range_op =
+    define("measured_range", {}, [](const Tensor& start, const Tensor& stop, const Tensor& step) {
+      require_type({start, stop, step}, numbers);
+      for (const Tensor& bound : {start, stop, step}) require_rank(bound, 0, "each bound");
+      const auto value = [](const Tensor& scalar) { return cast(range_type(scalar.dtype()), scalar(Index())); };
+      const Expr length = checked(ne(value(step), 0), range_length(value(start), value(stop), value(step)), zero_step);
+      const MeasuredDim size = measure(compute({}, [&](const Index&) { return length; }, "length"), "length");
+      return depending_on(range_of(size.symbol, value(start), value(step), start.dtype()), size.measured);
+    });
+Tensor arange(const Tensor& start, const Tensor& stop, const Tensor& step) {
+  return measured_range_op(start, stop, step);
+}
+
+const auto arange_op = define("arange", {"start", "stop", "step", "dtype"},
+                              [](const Expr& start, const Expr& stop, const Expr& step, DType dtype) {
+                                require(ne(step, 0), zero_step);
+                                return range_of(range_length(start, stop, step), start, step, dtype);
+                              });
 Tensor arange(const Expr& start, const Expr& stop, const Expr& step, DType dtype) {
-  const DType working = is_float(dtype) ? working_type(dtype) : DType::Int64;
-  return arange_op(cast(working, start), cast(working, stop), cast(working, step), dtype);
+  const Exprs bounds = mapped(Exprs{start, stop, step}, [&](const Expr& e) { return cast(range_type(dtype), e); });
+  if (const Expr length = range_length(bounds[0], bounds[1], bounds[2]); length->is_index || length.as_int())
+    return arange_op(bounds[0], bounds[1], bounds[2], dtype);
+  const Exprs whole = mapped(bounds, as_index);
+  if (std::ranges::all_of(whole, &Expr::defined)) return arange_op(whole[0], whole[1], whole[2], dtype);
+  const Tensors scalars = mapped(bounds, [](const Expr& e) { return asarray(e, e.dtype()); });
+  return astype(arange(scalars[0], scalars[1], scalars[2]), dtype);
 }
 
 const auto eye_op = define("eye", {"shape", "k", "dtype"}, [](const Shape& shape, int64_t k, DType dtype) {

@@ -6,12 +6,20 @@
 namespace tenfold::ops {
 
 /// The entries in [first, last).
-inline Exprs part(const Exprs& list, size_t first, size_t last) { return {list.begin() + first, list.begin() + last}; }
+template <class T = Expr>
+std::vector<T> part(const std::vector<T>& list, size_t first, size_t last) {
+  return {list.begin() + first, list.begin() + last};
+}
 /// The entries from `first` on.
-inline Exprs tail(const Exprs& list, size_t first) { return part(list, first, list.size()); }
+template <class T = Expr>
+std::vector<T> tail(const std::vector<T>& list, size_t first) {
+  return part(list, first, list.size());
+}
 
 /// `list` with `count` entries at `position` replaced by `entries`.
-inline Exprs spliced(Exprs list, size_t position, size_t count, const Exprs& entries) {
+template <class T = Expr>
+std::vector<T> spliced(std::vector<T> list, size_t position, size_t count,
+                       const std::vector<std::type_identity_t<T>>& entries) {
   const auto after = list.erase(list.begin() + position, list.begin() + position + count);
   list.insert(after, entries.begin(), entries.end());
   return list;

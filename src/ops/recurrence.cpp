@@ -60,7 +60,7 @@ Tensor Recurrence::projected() const {
   return compute({x.dim(0), x.dim(1), blocks_ * width}, element, "projection");
 }
 
-std::function<Tensors(const Tensor&)> Recurrence::product(int first, int count) const {
+Recurrence::Product Recurrence::product(int first, int count) const {
   const Expr width = count * block_;
   const auto weight = [&](const Index& i) {
     return of_unit(i[1], i[2], [&](const Expr& from) {
@@ -73,17 +73,21 @@ std::function<Tensors(const Tensor&)> Recurrence::product(int first, int count) 
   const Tensor weights = compute({blocks_, blocks_, block_, width}, weight, "weights");
   const Tensor bias = bias_.defined() ? compute({blocks_, width}, own_bias, "bias") : Tensor();
 
-  return [=, this](const Tensor& state) {
+  return [=, this](const Tensor& state, const Tensor& start) {
     const Exprs k = axes_over({blocks_, block_}, "k");
     const auto element = [&](const Index& i) {
       const Reduction products = sum(state(k[0], i[1], k[1]) * weights(i[0], k[0], k[1], i[2]), k);
-      return bias.defined() ? products.init(bias(i[0], i[2])) : products;
+      if (!start.defined()) return bias.defined() ? products.init(bias(i[0], i[2])) : products;
+      return products.init(bias.defined() ? start(i) + bias(i[0], i[2]) : start(i));
     };
-    const Tensor all = compute({blocks_, x_.dim(1), width}, element, "gates");
-    return mapped(axis_range(0, count), [&](int64_t gate) {
-      return compute(step_shape(), [&](const Index& i) { return all(i[0], i[1], gate * block_ + i[2]); });
-    });
+    return gates(compute({blocks_, x_.dim(1), width}, element, "gates"), count);
   };
+}
+
+Tensors Recurrence::gates(const Tensor& all, int count) const {
+  return mapped(axis_range(0, count), [&](int64_t gate) {
+    return compute(step_shape(), [&](const Index& i) { return all(i[0], i[1], gate * block_ + i[2]); });
+  });
 }
 
 Tensors Recurrence::per_unit(const Tensor& values, int count, std::string_view what) const {
@@ -121,10 +125,9 @@ Tensors Recurrence::run(const Tensors& initial, const Cell& cell) const {
   const Tensor inputs = projected();
   const Tensors results = loop(steps, first, [&](const Expr& iteration, const Tensors& states) {
     const Expr time = time_of(iteration);
-    const auto input_of = [&](int64_t gate) {
-      return as_step([&](const Index& i) { return inputs(time, i[1], (i[0] * gates_ + gate) * block_ + i[2]); });
-    };
-    const Tensors updated = cell(mapped(axis_range(0, gates_), input_of), states);
+    const Expr width = gates_ * block_;
+    const auto input = [&](const Index& i) { return inputs(time, i[1], i[0] * width + i[2]); };
+    const Tensors updated = cell(compute({blocks_, x_.dim(1), width}, input), states);
     const auto or_else = [&](const Tensor& value, const Tensor& other) {
       return as_step([&](const Index& i) {
         const Expr counts = lasts_beyond(time, i[1]) & (i[0] * block_ + i[2] < hidden_);

@@ -17,13 +17,18 @@ class Recurrence {
   Recurrence(const Tensor& x, const Tensor& w, const Tensor& r, const Tensor& bias, const Tensor& lengths, bool reverse,
              int gates, int64_t block);
 
-  /// A function from a state to its products with the recurrent weights of `count` gates, with their biases.
-  std::function<Tensors(const Tensor&)> product(int first, int count) const;
+  /// Gets a state, and values to add for all gates, which may be undefined. Gives each gate's sum, with its recurrent
+  /// bias.
+  using Product = std::function<Tensors(const Tensor& state, const Tensor& start)>;
+  /// The product with the recurrent weights of `count` gates.
+  Product product(int first, int count) const;
+  /// The gates that lie side by side in `all`, [blocks, batch, count * block].
+  Tensors gates(const Tensor& all, int count) const;
   /// Each of the `count` parts of `values`, which has an element for each unit, as a gate.
   Tensors per_unit(const Tensor& values, int count, std::string_view what) const;
 
-  /// Gets each gate's product with the input of this step, and the states. Gives the next states, the output first.
-  using Cell = std::function<Tensors(const Tensors& inputs, const Tensors& states)>;
+  /// Gets all gates' products with the input of this step, and the states. Gives the next states, the output first.
+  using Cell = std::function<Tensors(const Tensor& inputs, const Tensors& states)>;
   /// All outputs, and then the last states. An undefined initial state is zeros.
   Tensors run(const Tensors& initial, const Cell& cell) const;
 

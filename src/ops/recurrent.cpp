@@ -73,8 +73,8 @@ const auto rnn_op = define("rnn", {"reverse", "activations", "alphas", "betas", 
                              const Recurrence layer(x, w, r, bias, lengths, reverse, 1, block);
                              const Activations f(1, activations, alphas, betas, clip);
                              const auto product = layer.product(0, 1);
-                             return layer.run({h}, [&](const Tensors& in, const Tensors& states) -> Tensors {
-                               return {f.gate(0, in[0] + product(states[0])[0])};
+                             return layer.run({h}, [&](const Tensor& inputs, const Tensors& states) -> Tensors {
+                               return {f.gate(0, product(states[0], inputs)[0])};
                              });
                            });
 
@@ -86,12 +86,12 @@ const auto gru_op =
              const Recurrence layer(x, w, r, bias, lengths, reverse, 3, block);
              const Activations f(2, activations, alphas, betas, clip);
              const auto product = layer.product(0, linear_before_reset ? 3 : 2), after_reset = layer.product(2, 1);
-             return layer.run({h}, [&](const Tensors& in, const Tensors& states) -> Tensors {
+             return layer.run({h}, [&](const Tensor& inputs, const Tensors& states) -> Tensors {
                const Tensor& state = states[0];
-               const Tensors own = product(state);
+               const Tensors in = layer.gates(inputs, 3), own = product(state, {});
                const Tensor update = f.gate(0, in[0] + own[0]), reset = f.gate(0, in[1] + own[1]);
                const Tensor candidate =
-                   f.gate(1, in[2] + (linear_before_reset ? reset * own[2] : after_reset(reset * state)[0]));
+                   f.gate(1, in[2] + (linear_before_reset ? reset * own[2] : after_reset(reset * state, {})[0]));
                return {(1 - update) * candidate + update * state};
              });
            });
@@ -105,13 +105,13 @@ const auto lstm_op = define(
       const Activations f(3, activations, alphas, betas, clip);
       const auto product = layer.product(0, 4);
       const Tensors peeps = peepholes.defined() ? layer.per_unit(peepholes, 3, "the peepholes") : Tensors();
-      return layer.run({h, c}, [&](const Tensors& in, const Tensors& states) -> Tensors {
-        const Tensors own = product(states[0]);
+      return layer.run({h, c}, [&](const Tensor& inputs, const Tensors& states) -> Tensors {
+        const Tensors sums = product(states[0], inputs);
         const auto gate = [&](int g, const Tensor& cell) {
-          return f.gate(0, peeps.empty() ? in[g] + own[g] : in[g] + own[g] + peeps[g] * cell);
+          return f.gate(0, peeps.empty() ? sums[g] : sums[g] + peeps[g] * cell);
         };
         const Tensor input = gate(0, states[1]), forget = input_forget ? 1 - input : gate(2, states[1]);
-        const Tensor cell = forget * states[1] + input * f.gate(1, in[3] + own[3]);
+        const Tensor cell = forget * states[1] + input * f.gate(1, sums[3]);
         return {gate(1, cell) * f[2](cell), cell};
       });
     });

@@ -3,6 +3,7 @@
 
 #include "expr/index.h"
 #include "expr/walk.h"
+#include "graph/contents.h"
 #include "graph/elements.h"
 #include "optimize/passes.h"
 #include "support/lists.h"
@@ -43,6 +44,7 @@ std::optional<Meaning> meaning_of_check(const Node& node, const Tensors& inputs,
 }
 
 std::optional<Meaning> meaning_of(const Node& node, const Tensors& inputs, Elements& elements) {
+  if (!measured_by(node).empty()) return std::nullopt;  // Its readers use its own dimensions.
   if (const Call* call = node.as<Call>()) return Meaning{call->op.get(), inputs, call->attributes};
   const Tensor result = node.output();
   const std::optional<Exprs> values = node.as<Constant>() ? elements(result) : std::nullopt;

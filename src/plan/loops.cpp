@@ -270,6 +270,8 @@ class LoopPlanner {
                          [](const Loop& loop) { return loop.axis; });
     const double total = model_.cycles(extents_);
     double cycles = total / typical_count(extents_of(outer));
+    // Sizes that are only a guess may turn out large, so the outermost loop stays, for the runtime to share or not.
+    const bool is_guess = !product(extents_of(outer)).as_int();
     while (!outer.empty() && cycles < least_cycles) {
       const auto factor = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(least_cycles / cycles) + 1));
       const Expr extent = outer.back().extent();
@@ -277,6 +279,7 @@ class LoopPlanner {
         outer.back() = nest_.split(outer.back(), factor).outer;
         break;
       }
+      if (is_guess && outer.size() == 1 && extent.as_int()) break;
       cycles *= typical_count({extent});
       outer.pop_back();
     }
@@ -303,7 +306,17 @@ void arrange_alone(const Planner& planner, Stage& stage) {
     const Expr rows = product(extents_of(form.rows));
     LoopPlanner(planner, stage, stage.specialize(rows <= 2 * estimate(rows)), own_loops(stage), extents, true)
         .arrange();
+    // A small batch would leave much of the tallest tile empty, so it gets lower ones where those fit it better.
+    constexpr int64_t small_batch = 8;
+    const CostModel model(stage, form, planner.target);
+    Ints some = extents;
+    some[position(stage.axes(), form.rows[0])] *= small_batch;
     extents[position(stage.axes(), form.rows[0])] *= many_rows;
+    const int64_t low = model.fit_registers(some).rows, tall = model.fit_registers(extents).rows;
+    if (low < tall) {
+      const Expr wastes_less = 11 * round_up(rows, low) < 10 * round_up(rows, tall);
+      LoopPlanner(planner, stage, stage.specialize(wastes_less), own_loops(stage), some, true).arrange();
+    }
   }
   LoopPlanner(planner, stage, stage, own_loops(stage), extents, true).arrange();
 }

@@ -26,9 +26,8 @@ def compiled(model: onnx.ModelProto) -> Runner:
 
 
 def interpreted(model: onnx.ModelProto) -> Runner:
-    graph = tenfold.Graph.from_onnx(model)
     names = [output.name for output in model.graph.output]
-    return lambda feed: list(map(tenfold.interpret(graph, feed).get, names))
+    return lambda feed: list(map(tenfold.interpret(model, feed).get, names))
 
 
 def onnx_runtime(model: onnx.ModelProto | str) -> Runner:

@@ -11,8 +11,7 @@ import tenfold
 from onnx_models import assert_close, both_engines
 
 FOLDER = Path(__file__).parents[1] / "cases"
-NEEDS_OPERATOR = {"nested-if-reads-outer-values": "If"}
-NAMES = sorted(path.stem for path in FOLDER.glob("*.onnxtxt") if path.stem not in NEEDS_OPERATOR)
+NAMES = sorted(path.stem for path in FOLDER.glob("*.onnxtxt"))
 
 
 def load_model(name):
@@ -38,9 +37,3 @@ def test_case_holds(name, engine):
         for actual, expected in zip(model(feed), map(as_array, run["outputs"]), strict=True):
             assert actual.dtype == expected.dtype
             assert_close(actual, expected, case["rtol"], case["atol"])
-
-
-@pytest.mark.parametrize(("name", "operator"), NEEDS_OPERATOR.items())
-def test_case_is_refused_by_name(name, operator):
-    with pytest.raises(tenfold.Unsupported, match=f"not supported: {operator}$"):
-        tenfold.compile(load_model(name))

@@ -97,7 +97,7 @@ def test_unknown_opset(opset):
         ),
         (one_node("Cast", {"x": X}, to=8), tenfold.Unsupported, "the element type string is not supported"),
         (
-            one_node("Reshape", {"x": X, "to": np.array([6])}),
+            one_node("Reshape", {"x": X, "to": np.ones(65, np.int64)}),
             tenfold.Unsupported,
             "input 'to' depends on data",
         ),

@@ -25,15 +25,12 @@ for name, case in CASES.items():
 LACKING_OPERATORS = """
     Adagrad Adam ArrayFeatureExtractor Binarizer DequantizePacked FlexAttention ImageDecoder LabelEncoder
     Momentum RegexFullMatch StringConcat StringNormalizer StringSplit TfIdfVectorizer TreeEnsemble
-    If Loop OptionalGetElement OptionalHasElement Scan SequenceInsert SequenceMap SplitToSequence
 """
 REFUSALS = [
     rf"operators that are not supported: .*\b({'|'.join(LACKING_OPERATORS.split())})\b",
     "the element type string is not supported",
     r"\(Dropout\): training_mode is not supported",
     "opset 1 is not supported",
-    "(sequence|optional value)s are not supported",
-    r"\((Pad|Range)\): input '.*' depends on data",
 ]
 
 # Their stored answers are NumPy's random numbers, so only types and shapes can be compared.
@@ -67,39 +64,33 @@ ANSWERED_OTHERWISE = {
 
 
 def as_array(value):
+    if value is None:
+        return None
     if isinstance(value, list):
         return list(map(as_array, value))
     return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
 
 
-def with_fixed_shapes(case):
-    """The model and its feed, with each input that decides a shape or an axis made an initializer."""
-    model = onnx.ModelProto()
-    model.CopyFrom(case.model)
-    feed = {x.name: as_array(value) for x, value in zip(model.graph.input, case.data_sets[0][0], strict=True)}
-    while True:
-        try:
-            tenfold.Graph.from_onnx(model)
-        except tenfold.Unsupported as error:
-            needed = re.search("input '(.*)' depends on data", str(error))
-            if not needed or needed[1] not in feed:
-                raise
-            model.graph.input.remove(next(x for x in model.graph.input if x.name == needed[1]))
-            model.graph.initializer.append(numpy_helper.from_array(feed.pop(needed[1]), needed[1]))
-        else:
-            return model, feed
-
-
-def check(case, engine):
-    model, feed = with_fixed_shapes(case)
-    sources = [source for pattern, source in ANSWERED_OTHERWISE.items() if re.fullmatch(pattern, case.name)]
-    answers = sources[0](model, feed) if sources else case.data_sets[0][1]
-    for actual, expected in zip(engine(model)(feed), map(as_array, answers), strict=True):
+def assert_same(actual, expected, case):
+    if isinstance(expected, list):
+        for pair in zip(actual, expected, strict=True):
+            assert_same(*pair, case)
+    elif expected is None:
+        assert actual is None
+    else:
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
         # The onnx package's own runner allows bfloat16 two units in the last place.
         rtol = max(case.rtol, 2**-6) if expected.dtype.name == "bfloat16" else case.rtol
         if not case.name.startswith(RANDOM):
             assert_close(actual, expected, rtol, case.atol)
+
+
+def check(case, engine):
+    model = case.model
+    feed = {x.name: as_array(value) for x, value in zip(model.graph.input, case.data_sets[0][0], strict=True)}
+    sources = [source for pattern, source in ANSWERED_OTHERWISE.items() if re.fullmatch(pattern, case.name)]
+    answers = sources[0](model, feed) if sources else case.data_sets[0][1]
+    assert_same(engine(model)(feed), as_array(list(answers)), case)
 
 
 @pytest.mark.parametrize("engine", [interpreted, compiled])

@@ -115,3 +115,10 @@ def test_no_steps_and_bad_lengths():
 def test_unknown_activation_is_named():
     with pytest.raises(tenfold.InvalidModel, match='no activation "swish"'):
         tenfold.compile(layer("RNN", 4, activations=["Swish"])[0])
+
+
+@pytest.mark.parametrize(("op", "attributes"), [("LSTM", {}), ("GRU", {"linear_before_reset": 1})])
+def test_a_step_is_one_launch(op, attributes):
+    text = tenfold.emit(layer(op, 256, "B", **attributes)[0], "loops", dims={"batch": 1})
+    step = text.split("for iteration in")[1].splitlines()
+    assert sum(line.startswith("    launch") for line in step) == 1

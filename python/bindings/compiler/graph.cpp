@@ -6,6 +6,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "bindings/compiler/caller.h"
 #include "bindings/compiler/module.h"
 #include "codegen/llvm/backend.h"
 #include "driver/read_graph.h"
@@ -34,8 +35,9 @@ Graph from_bytes(const nb::bytes& bytes, const ImportOptions& options) {
 }
 
 Graph to_graph(nb::handle source, const std::optional<Dims>& dims,
-               const std::optional<std::vector<std::string>>& outputs) {
-  const ImportOptions options{dims.value_or(Dims()), outputs.value_or(std::vector<std::string>())};
+               const std::optional<std::vector<std::string>>& outputs, nb::handle call) {
+  const std::unique_ptr<Caller> caller = caller_from(call);
+  const ImportOptions options{dims.value_or(Dims()), outputs.value_or(std::vector<std::string>()), caller.get()};
   if (nb::isinstance<Graph>(source)) return with_options(nb::cast<const Graph&>(source), options);
   if (nb::isinstance<nb::bytes>(source)) return from_bytes(nb::borrow<nb::bytes>(source), options);
   if (nb::hasattr(source, "SerializeToString")) {
@@ -107,7 +109,7 @@ void bind_graph(nb::module_& module) {
   bind_node(module);
   nb::class_<Graph>(module, "Graph")
       .def(nb::init<Tensors, Tensors, std::vector<std::string>>())
-      .def_static("read", to_graph, "source"_a.none(), "dims"_a.none(), "outputs"_a.none())
+      .def_static("read", to_graph, "source"_a.none(), "dims"_a.none(), "outputs"_a.none(), "call"_a = nb::none())
       .def_static("from_json", graph_from_json)
       .def_ro("inputs", &Graph::inputs)
       .def_ro("outputs", &Graph::outputs)

@@ -2,24 +2,16 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
-#include <algorithm>
-
 #include "bindings/arrays.h"
+#include "bindings/compiler/caller.h"
 #include "bindings/compiler/module.h"
 #include "driver/check.h"
 #include "graph/interpret.h"
-#include "runtime/inputs.h"
 
 namespace tenfold::python {
 namespace {
 
 using namespace nb::literals;
-
-HostArray dense_copy(const tenfold_input& input) {
-  const HostArray array = HostArray::zeros(static_cast<DType>(input.dtype), {input.shape, input.shape + input.rank});
-  runtime::copy_dense(input, array.dtype, const_cast<std::byte*>(array.data.get()));
-  return array;
-}
 
 /// A copy, since a result may share its memory with the graph's constants.
 nb::object numpy_copy(const HostArray& array) {
@@ -27,27 +19,16 @@ nb::object numpy_copy(const HostArray& array) {
   return numpy_array(static_cast<tenfold_dtype>(array.dtype), array.shape, data, nb::none()).attr("copy")();
 }
 
-Feed feed_from(const Graph& graph, nb::handle given) {
-  Arguments arguments([&](const char* name, size_t /*position*/) {
-    const auto input = std::ranges::find(graph.inputs, name, &Tensor::name);
-    return input == graph.inputs.end() ? 0 : static_cast<tenfold_dtype>(input->dtype());
-  });
-  arguments.add_all(given);
-  Feed feed;
-  for (const tenfold_input& input : arguments.inputs()) feed.emplace(input.name, dense_copy(input));
-  return feed;
-}
-
 std::optional<std::string> first_difference(const Graph& graph, nb::handle given, const CompileOptions& options,
                                             std::optional<double> tolerance) {
-  const Feed feed = feed_from(graph, given);
+  const Feed feed = feed_from(graph.inputs, given);
   const nb::gil_scoped_release unlocked;
   const std::optional<Difference> difference = check(graph, feed, options, tolerance);
   return difference ? std::optional(difference->description) : std::nullopt;
 }
 
 nb::dict interpret_arrays(const Graph& graph, nb::handle given) {
-  const std::vector<HostArray> arrays = [&, feed = feed_from(graph, given)] {
+  const std::vector<HostArray> arrays = [&, feed = feed_from(graph.inputs, given)] {
     const nb::gil_scoped_release unlocked;
     return interpret(graph, feed);
   }();
