@@ -222,10 +222,11 @@ class LoopPlanner {
     const auto least = static_cast<int64_t>(std::ceil(hiding_rows / tile.rows));
     const auto most = std::max(4 * least, static_cast<int64_t>(budget / row_bytes / tile.rows));
     const Expr& tiles = row_tile.extent();
-    const Expr shares = maximum(minimum(tiles / least, is_parallel_ && !is_batched ? target_.cores : 1), 1);
+    if (!is_parallel_ && model_.rows(extents_) <= static_cast<double>(2 * most * tile.rows)) return {panel, row_tile};
+    const Expr shares = maximum(minimum(tiles / least, is_batched ? 1 : target_.cores), 1);
     const Expr blocks = round_up(maximum(ceil_div(tiles, most), 1), shares);
-    if (blocks.is(1) || (!is_parallel_ && estimate(blocks) == 1)) return {panel, row_tile};
-    const auto [block, in_block] = nest_.split(row_tile, maximum(ceil_div(tiles, blocks), 1));
+    if (blocks.is(1)) return {panel, row_tile};
+    const auto [block, in_block] = nest_.split(row_tile, is_parallel_ ? maximum(ceil_div(tiles, blocks), 1) : most);
     return {block, panel, in_block};
   }
 

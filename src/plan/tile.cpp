@@ -73,7 +73,7 @@ RegisterTile CostModel::fit_registers(const Ints& extents, bool choose_width) co
   for (int v = choose_width ? 1 : vectors_; v <= (choose_width ? 8 : vectors_); ++v) {
     for (int r = 1; r <= (rows_.empty() ? 1 : most_rows); ++r) {
       // Shared vectors stay in registers across the rows. In a window, each row's input does, for its neighbours.
-      const int operands = shares_ ? std::min(v, r) + (target_->has_fma ? 1 : 2) : r * v + 3;
+      const int operands = shares_ ? (r > 1 ? v : 1) + (target_->has_fma ? 1 : 2) : r * v + 3;
       const bool is_least = r == 1 && (v == 1 || !choose_width);
       if (r * v * registers_each_ + operands > target_->vector_registers && !is_least) break;
       const double loads = shares_ ? r + v : (rows_.empty() ? 1 : 0.5) * r * v + v;
