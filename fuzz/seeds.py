@@ -15,7 +15,10 @@ for kind in ["onnx", "json", "npy"]:
 for case in sorted((Path(__file__).parents[1] / "tests/cases").glob("*.onnxtxt")):
     model = onnx.parser.parse_model(case.read_text(encoding="utf-8")).SerializeToString()
     (corpus / "onnx" / case.stem).write_bytes(model)
-    graph = tenfold.Graph.from_onnx(model)
+    try:
+        graph = tenfold.Graph.from_onnx(model)
+    except tenfold.Unsupported:
+        continue
     (corpus / "json" / case.stem).write_text(graph.to_json(), encoding="utf-8")
     (corpus / "json" / f"{case.stem}-expanded").write_text(graph.expand("host").to_json(), encoding="utf-8")
 
