@@ -29,4 +29,9 @@ inline const Call* use_of(const Node& node, std::string_view name) {
   return call != nullptr && call->op->name == name ? call : nullptr;
 }
 
+/// A library node may leave its last optional inputs out altogether.
+inline Tensor optional_input(const Tensors& inputs, size_t position) {
+  return position < inputs.size() ? inputs[position] : Tensor();
+}
+
 }  // namespace tenfold

@@ -67,7 +67,7 @@ Graph fold_pads(const Graph& graph) {
     }
     Attributes attributes = conv->attributes;
     attributes["pads"] = pads;
-    return call(conv->op, {image, inputs[1], inputs[2]}, attributes);
+    return call(conv->op, {image, inputs[1], optional_input(inputs, 2)}, attributes);
   });
 }
 

@@ -20,11 +20,12 @@ struct Layer {
   int weight_axis;   ///< Along which the weight has its output channels.
 
   const Tensor& weight() const { return node.inputs[1]; }
-  const Tensor& bias() const { return node.inputs[2]; }
+  Tensor bias() const { return optional_input(node.inputs, 2); }
   const Expr& channels() const { return weight().dim(weight_axis); }
 
   Tensor with(const Tensor& new_weight, const Tensor& new_bias) const {
-    return rebuild(node, {node.inputs[0], new_weight, new_bias})[0];
+    const SourceScope source(node.source);
+    return call(node.as<Call>()->op, {node.inputs[0], new_weight, new_bias}, node.as<Call>()->attributes)[0];
   }
 };
 

@@ -65,7 +65,8 @@ def runner(tmp_path_factory):
             "aarch64-linux-gnu-gcc",
             f"-I{ROOT}/include",
             HERE / "run_artifact.c",
-            build / "libtenfold_runtime.so", "-Wl,-rpath,$ORIGIN",
+            build / "libtenfold_runtime.so",
+            "-Wl,-rpath,$ORIGIN",
         ],
     ]:
         subprocess.run(command, cwd=build, check=True)

@@ -289,3 +289,10 @@ def test_finding_a_wrong_answer():
     assert "off" in tenfold.check(graph, feed)
     assert tenfold.check(graph, feed, expansions={"off": "default"}) is None
     assert_same(tenfold.compile(graph, outputs=["twice"]).run(feed)["twice"], 2 * feed["x"])
+
+
+def test_a_layer_without_a_bias_takes_one_by_folding():
+    x = te.placeholder((3, 2), "float32", name="x")
+    weights, values = np.ones((2, 4), "float32"), np.arange(6, dtype="float32").reshape(3, 2)
+    model = tenfold.compile(tenfold.Graph([x], [(x @ weights) * 2 + 1]))
+    np.testing.assert_array_equal(model(values), values @ weights * 2 + 1)
