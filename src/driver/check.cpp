@@ -83,7 +83,9 @@ std::optional<Difference> check(const Graph& graph, const Feed& feed, const Comp
   const auto try_prefix = [&](size_t count) -> std::optional<Difference> {
     const Tensors live = live_after(graph, nodes, count);
     if (live.empty()) return std::nullopt;
-    const std::vector<HostArray> actual = run(compile(Graph(graph.inputs, live), options), feed);
+    const auto in_prefix = [&](const Tensor& t) { return contains(std::span(nodes).first(count), &t.node()); };
+    const Graph prefix(graph.inputs, live, {}, {}, filtered(graph.measures, in_prefix));
+    const std::vector<HostArray> actual = run(compile(prefix, options), feed);
     for (size_t i = 0; i < live.size(); ++i) {
       const auto problem = compare(actual[i], expected.at(live[i]), tolerance);
       if (!problem) continue;

@@ -43,21 +43,30 @@ Expr Recurrence::of_column(const Expr& block, const Expr& column, int first,
                  [&](const Expr& unit) { return row((first + column / block_) * hidden_ + unit); });
 }
 
-/// The products of all steps' inputs, as one matrix product: [time, batch, blocks * gates * block].
+/// [blocks, count * block], from the biases of the weights or else of the recurrent weights. Undefined without a bias.
+Tensor Recurrence::biases(bool recurrent, int first, int count) const {
+  if (!bias_.defined()) return {};
+  const auto element = [&](const Index& i) {
+    return of_column(i[0], i[1], first,
+                     [&](const Expr& row) { return bias_(recurrent ? gates_ * hidden_ + row : row); });
+  };
+  return compute({blocks_, count * block_}, element, "bias");
+}
+
+/// The products of all steps' inputs: [blocks, time, batch, gates * block]. With the blocks outermost, a thread later
+/// reads what it has written itself, and in order.
 Tensor Recurrence::projected() const {
   const Expr width = gates_ * block_, k = reduce_axis(w_.dim(1));
-  const auto at = [&](const Expr& column, const auto& row) {
-    return of_column(column / width, column % width, 0, row);
+  const auto weight = [&](const Index& i) {
+    return of_column(i[0], i[2], 0, [&](const Expr& row) { return w_(row, i[1]); });
   };
-  const auto weight = [&](const Index& i) { return at(i[1], [&](const Expr& row) { return w_(row, i[0]); }); };
-  const Tensor x = widened(x_), weights = compute({w_.dim(1), blocks_ * width}, weight, "weights");
-  const Tensor bias =
-      bias_.defined() ? compute({blocks_ * width}, [&](const Index& i) { return at(i[0], bias_); }, "bias") : Tensor();
+  const Tensor x = widened(x_), weights = compute({blocks_, w_.dim(1), width}, weight, "weights");
+  const Tensor bias = biases(false, 0, gates_);
   const auto element = [&](const Index& i) {
-    const Reduction products = sum(x(i[0], i[1], k) * weights(k, i[2]), {k});
-    return bias.defined() ? products.init(bias(i[2])) : products;
+    const Reduction products = sum(x(i[1], i[2], k) * weights(i[0], k, i[3]), {k});
+    return bias.defined() ? products.init(bias(i[0], i[3])) : products;
   };
-  return compute({x.dim(0), x.dim(1), blocks_ * width}, element, "projection");
+  return compute({blocks_, x.dim(0), x.dim(1), width}, element, "projection");
 }
 
 Recurrence::Product Recurrence::product(int first, int count) const {
@@ -67,11 +76,8 @@ Recurrence::Product Recurrence::product(int first, int count) const {
       return of_column(i[0], i[3], first, [&](const Expr& row) { return r_(row, from); });
     });
   };
-  const auto own_bias = [&](const Index& i) {
-    return of_column(i[0], i[1], first, [&](const Expr& row) { return bias_(gates_ * hidden_ + row); });
-  };
   const Tensor weights = compute({blocks_, blocks_, block_, width}, weight, "weights");
-  const Tensor bias = bias_.defined() ? compute({blocks_, width}, own_bias, "bias") : Tensor();
+  const Tensor bias = biases(true, first, count);
 
   return [=, this](const Tensor& state, const Tensor& start) {
     const Exprs k = axes_over({blocks_, block_}, "k");
@@ -125,9 +131,8 @@ Tensors Recurrence::run(const Tensors& initial, const Cell& cell) const {
   const Tensor inputs = projected();
   const Tensors results = loop(steps, first, [&](const Expr& iteration, const Tensors& states) {
     const Expr time = time_of(iteration);
-    const Expr width = gates_ * block_;
-    const auto input = [&](const Index& i) { return inputs(time, i[1], i[0] * width + i[2]); };
-    const Tensors updated = cell(compute({blocks_, x_.dim(1), width}, input), states);
+    const auto input = [&](const Index& i) { return inputs(i[0], time, i[1], i[2]); };
+    const Tensors updated = cell(compute({blocks_, x_.dim(1), gates_ * block_}, input), states);
     const auto or_else = [&](const Tensor& value, const Tensor& other) {
       return as_step([&](const Index& i) {
         const Expr counts = lasts_beyond(time, i[1]) & (i[0] * block_ + i[2] < hidden_);

@@ -36,6 +36,7 @@ class Recurrence {
   Shape step_shape() const { return {blocks_, x_.dim(1), block_}; }
   Expr of_unit(const Expr& block, const Expr& lane, const std::function<Expr(const Expr&)>& element) const;
   Expr of_column(const Expr& block, const Expr& column, int first, const std::function<Expr(const Expr&)>& row) const;
+  Tensor biases(bool recurrent, int first, int count) const;
   Tensor projected() const;
   Tensor as_units(const Tensor& state) const;
 

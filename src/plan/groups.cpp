@@ -131,9 +131,11 @@ class GroupBuilder {
   }
 
   std::optional<State> with_member(Stage& stage) const {
-    if (stage.formula() == nullptr || stage.folded || stage.pinned || stage.may_fail() || is_ragged(stage) ||
-        has_few_or_many_rows(planner_.vectorization.at(&stage)))
+    if (stage.formula() == nullptr || stage.folded || stage.pinned || stage.may_fail() || is_ragged(stage))
       return std::nullopt;
+    // Rows that may be few or many stay whole, so such a product joins only where its weights are cut into parts.
+    const bool keeps_rows = has_few_or_many_rows(planner_.vectorization.at(&stage));
+    if (keeps_rows && std::ranges::none_of(schedule_.producers(stage), &Stage::folded)) return std::nullopt;
     State state = group_;
     std::vector<std::optional<Tie>> ties;
     for (const Stage* part : unit_of(stage)) {
@@ -159,6 +161,7 @@ class GroupBuilder {
     // The vector axes of a member stay whole.
     const Vectorization& form = planner_.vectorization.at(&stage);
     for (size_t d = 0; d < ties.size(); ++d) {
+      if (ties[d] && keeps_rows && contains(form.rows, stage.axes()[d])) std::erase(state.shared, ties[d]->axis);
       if (ties[d] && !form.reduces && contains(form.run, stage.axes()[d]) && form.run.size() == 1 &&
           !is_reduced_result(stage)) {
         if (ties[d]->axis != columns_ || ties[d]->scale != 1 || ties[d]->width != 1)

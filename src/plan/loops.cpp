@@ -300,12 +300,12 @@ class LoopPlanner {
 
 Substitution own_loops(const Stage& stage) { return pair_up(stage.axes(), stage.axes()); }
 
-void arrange_alone(const Planner& planner, Stage& stage) {
+/// For a stage whose own loops cover its region, which has `extents`.
+void arrange_whole(const Planner& planner, Stage& stage, Ints extents, bool is_parallel) {
   const Vectorization& form = planner.vectorization.at(&stage);
-  Ints extents = typical_extents(stage);
   if (has_few_or_many_rows(form)) {
     const Expr rows = product(extents_of(form.rows));
-    LoopPlanner(planner, stage, stage.specialize(rows <= 2 * estimate(rows)), own_loops(stage), extents, true)
+    LoopPlanner(planner, stage, stage.specialize(rows <= 2 * estimate(rows)), own_loops(stage), extents, is_parallel)
         .arrange();
     // A small batch would leave much of the tallest tile empty, so it gets lower ones where those fit it better.
     constexpr int64_t small_batch = 8;
@@ -316,10 +316,10 @@ void arrange_alone(const Planner& planner, Stage& stage) {
     const int64_t low = model.fit_registers(some).rows, tall = model.fit_registers(extents).rows;
     if (low < tall) {
       const Expr wastes_less = 11 * round_up(rows, low) < 10 * round_up(rows, tall);
-      LoopPlanner(planner, stage, stage.specialize(wastes_less), own_loops(stage), some, true).arrange();
+      LoopPlanner(planner, stage, stage.specialize(wastes_less), own_loops(stage), some, is_parallel).arrange();
     }
   }
-  LoopPlanner(planner, stage, stage, own_loops(stage), extents, true).arrange();
+  LoopPlanner(planner, stage, stage, own_loops(stage), extents, is_parallel).arrange();
 }
 
 void arrange_group(const Planner& planner, Stage& anchor, const Group& group) {
@@ -344,8 +344,11 @@ void arrange_group(const Planner& planner, Stage& anchor, const Group& group) {
     if (stage != &anchor) planner.schedule.compute_at(*stage, anchor, tiles.back());
   }
   for (const auto& [stage, extents] : group.members) {
-    LoopPlanner(planner, *stage, *stage, stage == &anchor ? inside : own_loops(*stage), extents, false).arrange();
-    if (stage == &anchor) continue;
+    if (stage == &anchor) {
+      LoopPlanner(planner, anchor, anchor, inside, extents, false).arrange();
+      continue;
+    }
+    arrange_whole(planner, *stage, extents, false);
     // Scratch rows end on whole vectors, so that their loads need no mask.
     for (Stage* part : joined({stage}, stage->epilogues)) {
       Layout layout = part->layout;
@@ -367,7 +370,7 @@ void arrange_loops(Planner& planner) {
   }
   for (Stage* stage : planner.free_stages()) {
     if (stage->is_root() && planner.vectorization.contains(stage) && !planner.groups.contains(stage))
-      arrange_alone(planner, *stage);
+      arrange_whole(planner, *stage, typical_extents(*stage), true);
   }
 }
 

@@ -55,6 +55,7 @@ def test_branches_of_different_sizes(engine):
     }""")
     feeds = [{"x": normal(n), "c": np.array(c)} for n in (1, 5) for c in (True, False)]
     expect_like_onnx_runtime(engine, model, *feeds)
+    assert tenfold.check(model, feeds[-1]) is None
 
 
 @both_engines

@@ -118,7 +118,8 @@ def test_unknown_activation_is_named():
 
 
 @pytest.mark.parametrize(("op", "attributes"), [("LSTM", {}), ("GRU", {"linear_before_reset": 1})])
-def test_a_step_is_one_launch(op, attributes):
-    text = tenfold.emit(layer(op, 256, "B", **attributes)[0], "loops", dims={"batch": 1})
+@pytest.mark.parametrize("dims", [{}, {"batch": 1}, {"batch": 8}])
+def test_a_step_is_one_launch(op, attributes, dims):
+    text = tenfold.emit(layer(op, 256, "B", **attributes)[0], "loops", dims=dims)
     step = text.split("for iteration in")[1].splitlines()
     assert sum(line.startswith("    launch") for line in step) == 1
