@@ -1,5 +1,7 @@
 """RNN, GRU and LSTM beside ONNX Runtime."""
 
+import re
+
 import numpy as np
 import pytest
 from onnx import helper, numpy_helper
@@ -7,6 +9,7 @@ from onnx.reference import ReferenceEvaluator
 
 import tenfold
 from onnx_models import assert_close, assert_like_onnx_runtime, compiled, normal
+from tenfold import ops, te
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 FEATURES = 5
@@ -123,3 +126,13 @@ def test_a_step_is_one_launch(op, attributes, dims):
     text = tenfold.emit(layer(op, 256, "B", **attributes)[0], "loops", dims=dims)
     step = text.split("for iteration in")[1].splitlines()
     assert sum(line.startswith("    launch") for line in step) == 1
+
+
+def test_transposed_rows_are_found_outside_the_inner_loop():
+    x = te.placeholder((te.dim("batch"), 100, 128), name="x")
+    graph = tenfold.Graph([x], [ops.lstm(x.transpose(1, 0, 2), normal(256, 128), normal(256, 64))[0]])
+    assembly = tenfold.emit(graph, "asm", target="x86-64-v4")
+    loops = re.findall(r"^(\.LBB\w+):\n((?:\t.*\n)*?)\tj\w+\t\1$", assembly, re.MULTILINE)
+    multiplying = "".join(body for _, body in loops)
+    assert re.search(r"prefetch", multiplying), "the projection's inner loop is one block"
+    assert not re.search(r"\bdiv[lq]\b", multiplying)

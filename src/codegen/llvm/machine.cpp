@@ -1,5 +1,7 @@
 #include "codegen/llvm/machine.h"
 
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Instructions.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
@@ -23,6 +25,16 @@ namespace {
 /// The schedule has done what LLVM's loop and vector passes would, so these few are all that pay.
 constexpr const char* pipeline =
     "function(sroa,early-cse<memssa>,loop-mssa(licm),instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm))";
+
+/// Strength reduction writes addresses anew inside their loops, and never hoists a division by a variable out again.
+/// It doesn't look through a freeze.
+void hide_divisions(llvm::Function& function) {
+  for (llvm::Instruction& division : llvm::instructions(function)) {
+    if (!division.isIntDivRem() || llvm::isa<llvm::Constant>(division.getOperand(1))) continue;
+    auto* frozen = new llvm::FreezeInst(&division, "", std::next(division.getIterator()));
+    division.replaceUsesWithIf(frozen, [&](llvm::Use& use) { return use.getUser() != frozen; });
+  }
+}
 
 std::string_view name_of(Architecture architecture) {
   return architecture == Architecture::X86_64 ? "x86_64" : "aarch64";
@@ -111,6 +123,7 @@ void Machine::optimize(llvm::Module& module) const {
   llvm::ModulePassManager passes;
   llvm::cantFail(builder.parsePassPipeline(passes, pipeline));
   passes.run(module, modules);
+  for (llvm::Function& function : module) hide_divisions(function);
 }
 
 std::string Machine::generate(llvm::Module& module, bool as_text) const {
