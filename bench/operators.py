@@ -127,7 +127,8 @@ class Operator(Case):
 
     def build(self) -> tuple[onnx.ModelProto, Feed]:
         inputs, nodes = FAMILIES[self.name.partition("-")[0]]
-        header = '<ir_version: 10, opset_import: ["" : 23]>'
+        opset = 23 if any(name in nodes for name in ("Attention", "Rotary", "RMS")) else 21
+        header = f'<ir_version: 10, opset_import: ["" : {opset}]>'
         model = onnx.parser.parse_model(f"{header} g ({inputs}) => (y) {{ {nodes} }}")
         feed = {}
         for x in list(model.graph.input):

@@ -3,6 +3,7 @@
 #include "ops/builtin.h"
 #include "ops/checks.h"
 #include "ops/elementwise.h"
+#include "ops/phases.h"
 #include "ops/positions.h"
 #include "ops/window.h"
 #include "ops/winograd.h"
@@ -81,6 +82,7 @@ Tensor transposed(const Tensor& x, const Tensor& weight, const OptionalTensor& b
     shape.push_back((x.dim(2 + d) - 1) * window.strides[d] + window.span(d) - window.before(d) - window.after(d));
   }
   require_sizes(shape);
+  for (const Expr& size : spatial_shape(x)) require(size > 0, "the input cannot have a spatial axis of size 0");
 
   const Tensor image = widened(x), filter = widened(weight);
   const Exprs tap = axes_over(window.size, "k");
@@ -88,14 +90,7 @@ Tensor transposed(const Tensor& x, const Tensor& weight, const OptionalTensor& b
   const auto element = [&](const Index& i) {
     const Expr &n = i[0], &o = i[1];
     const Expr channel = o / outputs_per_group * inputs_per_group + c;
-    // The position of the window that has this tap on this element, if there is one.
-    Index position = window.place(Index(window.rank(), 0), tap);
-    Expr exists = boolean(true);
-    for (int d = 0; d < window.rank(); ++d) {
-      const Expr start = i[2 + d] - position[d];
-      position[d] = start / window.strides[d];
-      exists = exists & eq(start % window.strides[d], 0);
-    }
+    const auto [position, exists] = window.position_with(tap, tail(i, 2));
     const Expr pixel = image.padded(joined({n, channel}, position), constant(image.dtype(), 0));
     const Expr product = pixel * filter(joined({channel, o % outputs_per_group}, tap));
     return with_bias(sum(product, joined(tap, {c})).where(exists), bias, o);
@@ -103,9 +98,17 @@ Tensor transposed(const Tensor& x, const Tensor& weight, const OptionalTensor& b
   return astype(compute(shape, element, "conv_transpose"), x.dtype());
 }
 
+Tensor by_phases(const Target&, const Tensor& x, const Tensor& weight, const OptionalTensor& bias, const Ints& strides,
+                 const Exprs& pads, const Ints& dilations, int64_t groups) {
+  const Shape shape = transposed(x, weight, bias, strides, pads, dilations, groups).shape();
+  return conv_transpose_by_phases(x, weight, bias, Window(spatial_shape(weight), strides, pads, dilations), groups,
+                                  shape);
+}
+
 }  // namespace
 
-const Builtin conv_transpose_op("conv_transpose", {"strides", "pads", "dilations", "groups"}, transposed);
+const Builtin conv_transpose_op("conv_transpose", {"strides", "pads", "dilations", "groups"}, transposed, "direct",
+                                {{"phases", "", 1, by_phases}});
 Tensor conv_transpose(const Tensor& x, const Tensor& weight, const Tensor& bias, const Ints& strides, const Exprs& pads,
                       const Ints& dilations, int64_t groups) {
   return conv_transpose_op(x, weight, bias, strides, pads, dilations, groups);

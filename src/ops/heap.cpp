@@ -4,12 +4,14 @@ namespace tenfold::ops {
 
 Expr sorts_below(const Expr& a, const Expr& b) { return is_float(a.dtype()) ? !((a >= b) | is_nan(a)) : a < b; }
 
+Expr floor_log2(const Expr& n) { return (bitcast(DType::Int64, cast(DType::Float64, n)) >> 52) - 1023; }
+
 Heap::Heap(LoopBuilder& builder, const Expr& capacity, Order before)
     : b_(builder),
       before_(std::move(before)),
       items_(b_.buffer({capacity + 1}, DType::Int64, "heap")),
       size_(b_.buffer({}, DType::Int64, "size")),
-      levels_((bitcast(DType::Int64, cast(DType::Float64, capacity + 1)) >> 52) - 1023) {}  // The logarithm.
+      levels_(floor_log2(capacity + 1)) {}
 
 void Heap::append(const Expr& item) {
   const Expr count = size();

@@ -1,4 +1,4 @@
-// A binary heap of int64 items within a loop program: what sorting and selecting are written with.
+// A binary heap of int64 items within a loop program: what picking the best few is written with.
 #pragma once
 
 #include "graph/loop_builder.h"
@@ -7,6 +7,9 @@ namespace tenfold::ops {
 
 /// Whether `a` is less than `b`, where a NaN is greater than any number.
 Expr sorts_below(const Expr& a, const Expr& b);
+
+/// Of a positive int64 below 2^53, rounded down.
+Expr floor_log2(const Expr& n);
 
 /// Its top is the item that comes last in a total order.
 class Heap {

@@ -32,12 +32,30 @@ Range clamp_range(const Expr& start, const Expr& stop, int64_t step, const Expr&
   return {first, ceil_div(distance, std::abs(step)), step};
 }
 
-/// The place in [0, size) whose element a border has at `place`.
+/// The place in [0, size) whose element a border that wraps or reflects has at `place`.
 Expr border_source(const Expr& place, const Expr& size, const std::string& mode) {
-  if (mode == "edge") return minimum(maximum(place, 0), size - 1);
   if (mode == "wrap") return place % size;
   const Expr period = 2 * (size - 1);
   return minimum(place % period, period - place % period);
+}
+
+/// `x` extended along `axis` alone. Each of the three parts is read in order if the border is shorter than the axis.
+Tensor with_border(const Tensor& x, int axis, const Expr& before, const Expr& after, const std::string& mode) {
+  const Expr length = before + x.dim(axis) + after;
+  const Expr cropped = maximum(-before, 0), kept = x.dim(axis) - cropped + minimum(after, 0);
+  if (!proven((before <= 0) & (after <= 0)))
+    require((kept > 0) | eq(length, 0), "cannot extend axis {}, which is empty", {axis});
+  const auto element = [&](const Index& i) {
+    const Expr place = i[axis] - before - cropped;
+    const auto at = [&](const Expr& source) { return x(replaced(i, axis, cropped + source)); };
+    const auto parts = [&](const Expr& low, const Expr& high) {
+      return select(place < 0, at(low), select(place < kept, at(place), at(high)));
+    };
+    if (mode == "edge") return parts(0, kept - 1);
+    if (!proven((before < kept) & (after < kept))) return at(border_source(place, kept, mode));
+    return mode == "wrap" ? parts(place + kept, place - kept) : parts(-place, 2 * (kept - 1) - place);
+  };
+  return compute(replaced(x.shape(), axis, length), element, "pad");
 }
 
 }  // namespace
@@ -108,16 +126,16 @@ const auto pad_op = define(
       const Shape shape = mapped(axes, [&](int64_t d) { return before[d] + x.dim(d) + after[d]; });
       require_sizes(shape);
 
+      if (mode != "constant") {
+        Tensor result = x;
+        for (int d = 0; d < x.rank(); ++d) {
+          if (!before[d].is(0) || !after[d].is(0)) result = with_border(result, d, before[d], after[d], mode);
+        }
+        return result;
+      }
       const auto element = [&](Index i) {
         for (const int64_t d : axes) i[d] = i[d] - before[d];
-        if (mode == "constant") return x.padded(i, value.defined() ? value(Index{}) : constant(x.dtype(), 0));
-        for (const int64_t d : axes) {
-          if (proven((before[d] <= 0) & (after[d] <= 0))) continue;
-          const Expr cropped = maximum(-before[d], 0), kept = x.dim(d) - cropped + minimum(after[d], 0);
-          require((kept > 0) | eq(shape[d], 0), "cannot extend axis {}, which is empty", {d});
-          i[d] = cropped + border_source(i[d] - cropped, kept, mode);
-        }
-        return x(i);
+        return x.padded(i, value.defined() ? value(Index{}) : constant(x.dtype(), 0));
       };
       return compute(shape, element, "pad");
     });

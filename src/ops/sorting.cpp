@@ -16,12 +16,29 @@
 namespace tenfold::ops {
 namespace {
 
-/// A heap of the places from 0 to `count`.
-Heap first_places(LoopBuilder& b, const Expr& count, const Heap::Order& before) {
-  Heap heap(b, count, before);
-  b.range(count, [&](const Expr& j) { heap.append(j); });
-  heap.arrange();
-  return heap;
+/// Passes the places from 0 to `count` to `emit`, each with its rank, by a merge sort with no branch on data. Places
+/// that `ahead` doesn't tell apart keep their order.
+void merge_sort(LoopBuilder& b, const Expr& count, const Heap::Order& ahead,
+                const std::function<void(const Expr& rank, const Expr& place)>& emit) {
+  const ArrayRef runs = b.buffer({2, count + 1}, DType::Int64, "runs");
+  b.range(count, [&](const Expr& j) { b.write(runs, {0, j}, j); });
+  const Expr passes = floor_log2(maximum(2 * count - 1, 1));
+  b.range(passes, [&](const Expr& pass) {
+    const Expr width = Expr(1) << pass;
+    b.range(((count - 1) >> (pass + 1)) + 1, [&](const Expr& pair) {
+      const Expr start = 2 * width * pair, middle = minimum(start + width, count), end = minimum(middle + width, count);
+      const ArrayRef next_left = b.buffer({}, DType::Int64, "left");
+      b.write(next_left, {}, start);
+      b.range(end - start, [&](const Expr& j) {
+        const Expr left = b.read(next_left, {}), right = middle + j - (left - start);
+        const Expr first = b.read(runs, {pass % 2, left}), second = b.read(runs, {pass % 2, right});
+        const Expr takes_left = eq(right, end) | ((left < middle) & !ahead(second, first));
+        b.write(runs, {1 - pass % 2, start + j}, select(takes_left, first, second));
+        b.write(next_left, {}, left + cast(DType::Int64, takes_left));
+      });
+    });
+  });
+  b.range(count, [&](const Expr& j) { emit(j, b.read(runs, {passes % 2, j})); });
 }
 
 Tensor first_in_order(const Tensor& x, const Expr& k, int64_t axis, bool largest) {
@@ -38,9 +55,16 @@ Tensor first_in_order(const Tensor& x, const Expr& k, int64_t axis, bool largest
   const ArrayRef places = b.output({outer, k, inner}, DType::Int64);
   const auto select_in_row = [&](const Expr& o, const Expr& i) {
     const auto value = [&](const Expr& j) { return rows(o, j, i); };
-    Heap best = first_places(b, k, [&](const Expr& p, const Expr& q) {
+    if (k == length) {
+      return merge_sort(
+          b, length, [&](const Expr& p, const Expr& q) { return ahead(value(p), value(q)); },
+          [&](const Expr& rank, const Expr& place) { b.write(places, {o, rank, i}, place); });
+    }
+    Heap best(b, k, [&](const Expr& p, const Expr& q) {
       return select(p < q, !ahead(value(q), value(p)), ahead(value(p), value(q)));
     });
+    b.range(k, [&](const Expr& j) { best.append(j); });
+    best.arrange();
     b.if_(k > 0, [&] {
       const ArrayRef bar = b.buffer({}, rows.dtype(), "bar");
       b.write(bar, {}, value(best.top()));
@@ -63,17 +87,16 @@ Tensor order_of_rows(const Tensor& rows) {
   if (rows.dim(1).is(1)) return argsort(reshape(rows, {count}));
   LoopBuilder b("sort_rows");
   const ArrayRef places = b.output({count}, DType::Int64);
-  Heap heap = first_places(b, count, [&](const Expr& p, const Expr& q) {
+  const auto ahead = [&](const Expr& p, const Expr& q) {
     // From the last column on, so that the first difference has the last word.
     const ArrayRef before = b.buffer({}, DType::Bool, "before");
-    b.write(before, {}, p < q);
     b.range(rows.dim(1), [&](const Expr& j) {
       const Expr left = rows(p, rows.dim(1) - 1 - j), right = rows(q, rows.dim(1) - 1 - j);
       b.write(before, {}, sorts_below(left, right) | (b.read(before, {}) & !sorts_below(right, left)));
     });
     return b.read(before, {});
-  });
-  b.range(count, [&](const Expr& j) { b.write(places, {count - 1 - j}, heap.pop()); });
+  };
+  merge_sort(b, count, ahead, [&](const Expr& rank, const Expr& place) { b.write(places, {rank}, place); });
   return b.finish()[0];
 }
 

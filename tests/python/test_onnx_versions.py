@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from onnx_models import assert_like_onnx_runtime, normal, one_node
+from onnx_models import assert_like_onnx_runtime, normal, one_node, parse
 
 STATISTICS = [normal(4), normal(4, seed=1), normal(4, seed=2), np.abs(normal(4))]
 
@@ -44,3 +44,23 @@ STATISTICS = [normal(4), normal(4, seed=1), normal(4, seed=2), np.abs(normal(4))
 def test_version(op, opset, constants, attributes):
     feed = {"x": normal(1, 4, 5, 6)}
     assert_like_onnx_runtime(one_node(op, feed, *constants, opset=opset, **attributes), feed)
+
+
+def test_sizes_that_went_through_int32():
+    graph = """(float[n, m, 4] x) => (float[] y, float[] z, int32[] r) {
+        wide = Shape(x)
+        sizes = Cast <to = 6> (wide)
+        n, m, four = Split <num_outputs = 3> (sizes)
+        rows = Mul(n, m)
+        half = Div(four, two)
+        narrow = Concat <axis = 0> (rows, half, two)
+        shape = Cast <to = 7> (narrow)
+        y = Reshape(x, shape)
+        start = Sub(m, two)
+        z = Slice(x, start, m, one)
+        first = Squeeze(one)
+        last = Squeeze(m)
+        r = Range(first, last, first)
+    }"""
+    model = parse(graph, one=np.int32([1]), two=np.int32([2]))
+    assert_like_onnx_runtime(model, {"x": normal(2, 3, 4)}, {"x": normal(5, 1, 4)})

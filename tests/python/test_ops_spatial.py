@@ -41,6 +41,8 @@ def test_conv(weight, attributes):
         ((3, 5, 4), {"strides": [2], "pads": [1, 1]}),
         ((4, 3, 3, 3), {"strides": [3, 2], "dilations": [1, 2], "group": 2, "output_padding": [2, 1]}),
         ((2, 3, 3, 3), {"strides": [2, 2], "auto_pad": "SAME_UPPER"}),
+        ((4, 3, 4, 6), {"strides": [2, 3], "group": 2, "pads": [1, 0, 2, 0], "output_padding": [1, 2]}),
+        ((3, 19, 2, 3), {"strides": [2, 1], "dilations": [1, 2]}),
     ],
 )
 def test_conv_transpose(weight, attributes):

@@ -1,6 +1,7 @@
 // Arithmetic, on scalars and on the lanes of a vector loop.
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <unordered_set>
 
 #include "codegen/llvm/emitter.h"
@@ -239,8 +240,16 @@ llvm::Value* Emitter::convert(Value* x, DType from, DType to) {
   Value* zero = llvm::Constant::getNullValue(x->getType());
   if (to == DType::Bool) return is_float(from) ? ir_.CreateFCmpUNE(x, zero) : ir_.CreateICmpNE(x, zero);
   if (is_float(from) && is_float(to)) return ir_.CreateFPCast(x, type);
-  if (is_float(from))
-    return ir_.CreateIntrinsic(is_unsigned(to) ? id::fptoui_sat : id::fptosi_sat, {type, x->getType()}, {x});
+  if (is_float(from)) {
+    // LLVM's saturating conversions take a vector apart.
+    const double end = std::ldexp(1.0, 8 * size_of(to) - is_signed_integer(to));
+    Value* low = llvm::ConstantFP::get(x->getType(), is_unsigned(to) ? 0 : -end);
+    Value* high = llvm::ConstantFP::get(x->getType(), end);
+    Value* inside =
+        ir_.CreateSelect(ir_.CreateFCmpOLT(x, high), ir_.CreateSelect(ir_.CreateFCmpOGT(x, low), x, low), zero);
+    Value* whole = is_unsigned(to) ? ir_.CreateFPToUI(inside, type) : ir_.CreateFPToSI(inside, type);
+    return ir_.CreateSelect(ir_.CreateFCmpOGE(x, high), like(whole, highest(to)->integer), whole);
+  }
   if (is_float(to)) return is_signed_integer(from) ? ir_.CreateSIToFP(x, type) : ir_.CreateUIToFP(x, type);
   return ir_.CreateIntCast(x, type, is_signed_integer(from));
 }
