@@ -57,12 +57,13 @@ class Builder {
     const std::vector<Step> pointwise = {&B::unary, &B::binary, &B::residual, &B::concatenation};
     const std::vector<Step> rows = {&B::reshaping, &B::transposition, &B::matrix_product, &B::normalization};
     if (family == Family::Images) {
-      return joined(pointwise, {&B::convolution, &B::convolution, &B::convolution, &B::pooling, &B::channel_norm});
+      return joined(pointwise, {&B::convolution, &B::convolution, &B::convolution, &B::pooling, &B::channel_norm,
+                                &B::enlargement});
     }
     if (family == Family::Sequences)
       return joined(joined(pointwise, rows), {&B::matrix_product, &B::attention, &B::gather});
-    return joined(joined(pointwise, rows),
-                  {&B::slicing, &B::padding, &B::gather, &B::reduction, &B::reduction, &B::choice, &B::scattering});
+    return joined(joined(pointwise, rows), {&B::slicing, &B::padding, &B::gather, &B::reduction, &B::reduction,
+                                            &B::choice, &B::scattering, &B::ordering, &B::selection});
   }
 
   // Sizes.
@@ -136,6 +137,11 @@ class Builder {
     for (const Tensor& x : inputs) {
       const Ints shape = mapped(x.shape(), [&](const Expr& e) { return substitute(e, sizes)->integer; });
       arrays[x.name()] = random_array(random_, x.dtype(), shape, ranges_[x.name()].low, ranges_[x.name()].high);
+    }
+    HostArray& first = arrays.at(inputs[0].name());
+    for (int n = first.size() > 0 && random_.one_in(5) ? 3 : 0; n > 0; --n) {
+      const double special = random_.pick<double>({NAN, INFINITY, -INFINITY, -0.0});
+      first.set(random_.between(0, first.size() - 1), Scalar::of_real(first.dtype, special));
     }
     return arrays;
   }
@@ -216,7 +222,8 @@ class Builder {
       return mapped(x.shape(), [&](const Expr&) { return Expr(random_.pick({0, 0, 1, 2})); });
     };
     const Exprs before = amounts(), after = amounts();
-    return pad(x, before, after, least(x.size()) > 0 ? random_.pick({"constant", "edge", "wrap"}) : "constant");
+    return pad(x, before, after,
+               least(x.size()) > 0 ? random_.pick({"constant", "edge", "wrap", "reflect"}) : "constant");
   }
 
   Tensor concatenation(const Tensor& x) {
@@ -246,6 +253,23 @@ class Builder {
     shape[0] = size(small_sizes);
     const Tensor rows = indices({shape[0], 1}, x.dim(0)), updates = weight(shape);
     return scatter_nd(x, rows, updates, random_.pick({"update", "add", "max"}));
+  }
+
+  /// A running sum, or the first few or all of a sorted axis.
+  Tensor ordering(const Tensor& x) {
+    if (x.rank() == 0 || most(x.dim(-1)) > 100) return {};
+    if (random_.one_in(2)) return cumsum(x, -1, random_.one_in(3), random_.one_in(3));
+    const int d = any_axis(x);
+    const Expr k = random_.one_in(2) ? x.dim(d) : random_.between(0, std::min<int64_t>(least(x.dim(d)), 5));
+    return gather_elements(x, argtopk(x, k, d, random_.one_in(2)), d);
+  }
+
+  /// A dimension that comes from data, and is summed away again.
+  Tensor selection(const Tensor& x) {
+    if (x.rank() == 0) return {};
+    const int d = any_axis(x);
+    const Tensor keep = greater(weight({x.dim(d)}), tensor_of(x.dtype(), {}, {0}));
+    return -ops::sum(compress(keep, x, d), d);
   }
 
   Tensor reduction(const Tensor& x) {
@@ -329,6 +353,20 @@ class Builder {
     const bool ceil_mode = random_.one_in(4);
     if (random_.one_in(2)) return max_pool(x, w->size, w->strides, w->pads, w->dilations, ceil_mode);
     return average_pool(x, w->size, w->strides, w->pads, w->dilations, ceil_mode, random_.one_in(2));
+  }
+
+  Tensor enlargement(const Tensor& x) {
+    if (least(x.size()) == 0) return {};
+    const size_t rank = x.rank() - 2;
+    if (random_.one_in(2)) {
+      const auto scales = joined<double>({1, 1}, std::vector(rank, random_.pick({2.0, 1.5})));
+      return resize(x, scaled_shape(x.shape(), scales), random_.pick({"nearest", "linear"}), "half_pixel", scales);
+    }
+    const Expr outputs = random_.pick(large_sizes);
+    const Tensor weights =
+        weight(joined({x.dim(1), outputs}, Shape(rank, random_.between(2, 4))), scaled_for(x.dim(1)));
+    const Tensor bias = optional_weight({outputs});
+    return conv_transpose(x, weights, bias, Ints(rank, random_.between(1, 2)));
   }
 
   Tensor channel_norm(const Tensor& x) {

@@ -16,7 +16,7 @@ enum class Family {
 
 struct RandomGraph {
   Graph graph;
-  std::vector<Feed> feeds;  ///< If the graph has dimensions, each gives them other sizes.
+  std::vector<Feed> feeds;  ///< If the graph has dimensions, each gives them other sizes. Some have NaNs.
 };
 
 /// Its results vary smoothly with the rounding of each operator, so that they can be compared within a tolerance.
