@@ -1,6 +1,9 @@
 #include "ops/interpolation.h"
 
+#include <utility>
+
 #include "expr/index.h"
+#include "ops/positions.h"
 #include "support/lists.h"
 
 namespace tenfold::ops {
@@ -8,18 +11,6 @@ namespace {
 
 /// The slope that PyTorch and OpenCV use.
 constexpr double usual_cubic_a = -0.75;
-
-Expr blend_from(const Tensor& x, const Index& index, const Expr& inside, std::span<const Taps> taps, Op combine) {
-  if (taps.empty()) return select(inside, x(index), constant(x.dtype(), 0));
-  const Expr& size = x.dim(std::ssize(index));
-  Expr result;
-  for (const auto& [place, weight] : taps.front()) {
-    const Expr term = weight * blend_from(x, joined(index, {clamp_index(place, size)}),
-                                          inside & in_bounds({place}, {size}), taps.subspan(1), combine);
-    result = result.defined() ? make(combine, {result, term}) : term;
-  }
-  return result;
-}
 
 }  // namespace
 
@@ -45,8 +36,26 @@ Taps taps_around(const Expr& place, const std::string& mode) {
   return taps;
 }
 
+std::vector<Corner> corners(const std::vector<Taps>& taps, const Shape& shape) {
+  std::vector<Corner> all = {{{}, boolean(true), 1}};
+  for (size_t d = 0; d < taps.size(); ++d) {
+    for (const Corner& corner : std::exchange(all, {})) {
+      for (const auto& [index, weight] : taps[d]) {
+        all.push_back({joined(corner.index, {clamp_index(index, shape[d])}),
+                       corner.inside & in_bounds({index}, {shape[d]}), corner.weight * weight});
+      }
+    }
+  }
+  return all;
+}
+
 Expr blend(const Tensor& x, const Index& leading, const std::vector<Taps>& taps, Op combine) {
-  return blend_from(x, leading, boolean(true), taps, combine);
+  Expr result;
+  for (const auto& [index, inside, weight] : corners(taps, tail(x.shape(), leading.size()))) {
+    const Expr term = weight * select(inside, x(joined(leading, index)), 0);
+    result = result.defined() ? make(combine, {result, term}) : term;
+  }
+  return result;
 }
 
 }  // namespace tenfold::ops

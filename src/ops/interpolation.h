@@ -20,8 +20,14 @@ using Taps = std::vector<Tap>;
 /// The taps of `mode`, "nearest", "linear" or "cubic", for the float `place`. Ties go to the even element.
 Taps taps_around(const Expr& place, const std::string& mode);
 
-/// For each choice of one tap along each of the last axes of `x`, the element times the weights, joined by `combine`.
-/// `leading` indexes the other axes.
+/// A choice of one tap along each axis. The index is clamped, and so counts only if it was `inside`.
+struct Corner {
+  Index index;
+  Expr inside, weight;
+};
+std::vector<Corner> corners(const std::vector<Taps>& taps, const Shape& shape);
+
+/// The weighted corners in the last axes of `x`, joined by `combine`. `leading` indexes the other axes.
 Expr blend(const Tensor& x, const Index& leading, const std::vector<Taps>& taps, Op combine = Op::Add);
 
 }  // namespace tenfold::ops

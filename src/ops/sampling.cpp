@@ -47,13 +47,26 @@ Tensor sample_grid(const Tensor& x, const Tensor& grid, const std::string& mode,
   require_shape(grid, joined(joined({x.dim(0)}, points), {axes}), "the grid");
 
   const Tensor image = is_float(x.dtype()) ? widened(x) : astype(x, DType::Float64);
+  const Exprs point = axes_over(joined({x.dim(0)}, points));
+  std::vector<Taps> taps;
+  for (int d = 0; d < axes; ++d) {
+    const Expr coordinate = cast(image.dtype(), grid(joined(point, {axes - 1 - d})));
+    taps.push_back(grid_taps(coordinate, size[d], mode, padding, align_corners));
+  }
+  // Where each corner lies and what it weighs is worked out once, for all channels.
+  Exprs plan;
+  for (const auto& [index, inside, weight] : corners(taps, size)) {
+    plan = joined(plan, {select(inside, flatten_index(index, size), -1), weight});
+  }
+  const Tensors planned = compute(Compute{.axes = point, .values = plan}, "corners");
+  const Tensor planes = reshape(image, {x.dim(0), x.dim(1), product(size)});
   const auto element = [&](const Index& i) {
-    std::vector<Taps> taps;
-    for (int d = 0; d < axes; ++d) {
-      const Expr coordinate = grid(joined(spliced(i, 1, 1, {}), {axes - 1 - d}));
-      taps.push_back(grid_taps(cast(image.dtype(), coordinate), size[d], mode, padding, align_corners));
+    Expr total = constant(image.dtype(), 0);
+    for (size_t c = 0; c < planned.size(); c += 2) {
+      const Expr place = planned[c](spliced(i, 1, 1, {})), weight = planned[c + 1](spliced(i, 1, 1, {}));
+      total = fma(select(place >= 0, planes(i[0], i[1], clamp_index(place, product(size))), 0), weight, total);
     }
-    return cast(x.dtype(), blend(image, part(i, 0, 2), taps));
+    return cast(x.dtype(), total);
   };
   return compute(joined(part(x.shape(), 0, 2), points), element);
 }
