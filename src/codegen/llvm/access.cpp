@@ -75,7 +75,7 @@ Emitter::Address Emitter::address(const ArrayRef& array, const Expr& index) {
     for (int64_t& distance : at.pattern) distance -= first;
     displacement = displacement + first;
   } else if (!across.is(0) && !find_runs(at, across)) {
-    at.offsets = value(across);
+    at.offsets = widened(value(across));
   }
 
   // One step for each loop, so that each can be hoisted, and the constant last, where it joins the instruction.
