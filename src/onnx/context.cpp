@@ -2,6 +2,7 @@
 
 #include "expr/print.h"
 #include "graph/formula.h"
+#include "onnx/narrow_sizes.h"
 #include "support/lists.h"
 
 namespace tenfold::onnx {
@@ -24,9 +25,8 @@ Exprs Context::integers(const Tensor& tensor, const std::string& name, bool is_s
   const int64_t count = tensor.size().as_int().value_or(INT64_MAX);
   // Float arithmetic on dimensions gives no index, so what comes of it is measured too.
   const auto is_plain = [](const Expr& e) { return e->is_index || e.op() == Op::Const; };
-  const auto wide = [](const Expr& e) { return cast(DType::Int64, e); };
   if (count > Elements::limit || elements(tensor)) {
-    const Exprs values = mapped(known(tensor, fmt::format("input '{}'", name)), wide);
+    const Exprs values = mapped(known(tensor, fmt::format("input '{}'", name)), as_size);
     if (std::ranges::all_of(values, is_plain)) return values;
   }
   if (const auto earlier = measured.find(tensor); earlier != measured.end()) return earlier->second;

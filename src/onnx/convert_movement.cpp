@@ -1,6 +1,7 @@
 // Operators that make tensors, or move their elements without arithmetic.
 #include "graph/formula.h"
 #include "onnx/converters.h"
+#include "onnx/narrow_sizes.h"
 #include "ops/broadcast.h"
 #include "ops/checks.h"
 #include "ops/ops.h"
@@ -30,8 +31,9 @@ Tensor constant_of_shape(Use& n) {
 Tensor range(Use& n) {
   n.only("stash_type", 1);
   ops::require_type(n.all(), ops::numbers);
+  const auto bound = [&](size_t at) { return is_float(n[0].dtype()) ? n.value(at) : as_size(n.value(at)); };
   if (n.known_values(0) && n.known_values(1) && n.known_values(2))
-    return ops::arange(n.value(0), n.value(1), n.value(2), n[0].dtype());
+    return ops::arange(bound(0), bound(1), bound(2), n[0].dtype());
   return ops::arange(ops::reshape(n[0], {}), ops::reshape(n[1], {}), ops::reshape(n[2], {}));
 }
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import tenfold
 from onnx_models import assert_like_onnx_runtime, normal, one_node, parse
 
 STATISTICS = [normal(4), normal(4, seed=1), normal(4, seed=2), np.abs(normal(4))]
@@ -64,3 +65,4 @@ def test_sizes_that_went_through_int32():
     }"""
     model = parse(graph, one=np.int32([1]), two=np.int32([2]))
     assert_like_onnx_runtime(model, {"x": normal(2, 3, 4)}, {"x": normal(5, 1, 4)})
+    assert "measure" not in {node.op for node in tenfold.Graph.from_onnx(model).nodes}
