@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "expr/print.h"
+#include "graph/contents.h"
 #include "graph/control.h"
 #include "graph/formula.h"
 #include "graph/host_array.h"
@@ -62,6 +63,7 @@ class Retyper {
                 value, [](auto&) {}, [&](DType& t) { t = map(t); }, [&](Expr& e) { e = map(e); },
                 [&](Exprs& list) { list = map(list); });
           }
+          const RemeasureScope same_sizes(measured_by(node_));
           return call(c.op, inputs_, attributes);
         });
   }

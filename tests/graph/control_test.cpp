@@ -128,6 +128,11 @@ TEST_F(ControlFlow, BodiesNestAndMeasure) {
   expect(results, {{{2, 5, 1}, {{10, 10, -2, -5, -1, 9}}}, {{0}, {{}}}});
 }
 
+TEST_F(ControlFlow, ASizeThatAnOperatorMeasuresOutlivesItsResult) {
+  const Expr length = ops::arange(scalar(0.0F), ops::sum(x), scalar(1.0F)).dim(0);
+  expect({ops::full({length}, 7, DType::Float32)}, {{{1, 1.5}, {{7, 7, 7}}}, {{-1}, {{}}}});
+}
+
 TEST_F(ControlFlow, ABodyFoldsTheConstantsAroundIt) {
   const Tensor weights = ops::transpose(tensor_of(DType::Float32, {2, 2}, {0, 1, 2, 0})) * 2;
   const Tensors results =
