@@ -58,7 +58,8 @@ class GroupBuilder {
     const Vectorization& form = planner.vectorization.at(&anchor);
     const Exprs unrolled = selected_axes(anchor);
     group_.shared = filtered(memory_order(planner, anchor, form), [&](const Expr& a) {
-      return !a.extent().is(1) && !contains(unrolled, a) && !contains(form.run, a);
+      const bool splits_lines = anchor.is_output && a == anchor.axes().back();
+      return !a.extent().is(1) && !contains(unrolled, a) && !contains(form.run, a) && !splits_lines;
     });
     if (by_columns) {
       std::erase_if(group_.shared, [&](const Expr& a) { return a != anchor.axes()[0]; });

@@ -114,6 +114,24 @@ bool sums_tall_columns(const Planner& planner, const Stage& stage, const Vectori
          length * typical_bytes(stage) > static_cast<double>(planner.target.l1_bytes) * 4;
 }
 
+/// Whether register tiles would store a large output lane by lane. It is then stored in their order, and transposed.
+bool scatters_output(const Planner& planner, const Stage& stage) {
+  const int lanes = planner.target.lanes(stage.outputs[0].dtype());
+  if (!stage.is_output || stage.formula() == nullptr || stage.outputs.size() > 1 || stage.may_fail() ||
+      typical_bytes(stage) < static_cast<double>(planner.target.l1_bytes) || estimate(stage.shape().back()) < lanes)
+    return false;
+  const Expr last = stage.axes().back();
+  if (stage.reduces()) {
+    const Vectorization form = choose_vectorization(planner, stage);
+    return has_register_tiles(stage, form) && form.run.back() != last;
+  }
+  return std::ranges::any_of(stage.loads(), [&](const Expr& element) {
+    const Stage* source = planner.schedule.producer(Tensor(element->array));
+    return source != nullptr && source->loop_owner().reduces() && reuse(stage, *source) <= 1 &&
+           spread_along(offset_of(planner.schedule, element), last, lanes) == Spread::Far;
+  });
+}
+
 void choose_layout(Planner& planner, Stage& stage) {
   if (stage.loops.empty() && stage.formula() == nullptr) return;
   if (try_as_epilogue(planner, stage)) {
@@ -144,6 +162,10 @@ void choose_layout(Planner& planner, Stage& stage) {
 
 void choose_layouts(Planner& planner) {
   for (Stage* stage : planner.free_stages()) {
+    if (scatters_output(planner, *stage)) {
+      choose_layout(planner, planner.schedule.cache_write(*stage));
+      stage->is_kept = true;
+    }
     if (stage->reduces() && sums_tall_columns(planner, *stage, choose_vectorization(planner, *stage))) {
       choose_layout(planner, planner.schedule.rfactor(*stage, stage->reduce_axes()[0]));
     }

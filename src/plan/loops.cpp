@@ -78,7 +78,10 @@ class LoopPlanner {
       Expr lane = is_short ? columns : nest_.split(columns, lanes_for(columns, 1)).inner;
       if (across.defined()) {
         // A vector spans a few neighbours of each element, so that both sides of the copy move runs.
-        const Expr neighbours = nest_.split(across, is_short ? form_.lanes : 4).inner;
+        const bool scatters = spread_along(offset_of(planner_.schedule, stage_.outputs[0](stage_.axes())),
+                                           form_.run.back(), form_.lanes) == Spread::Far;
+        const Expr neighbours =
+            nest_.split(across, is_short || (scatters && form_.lanes <= 16) ? std::min(form_.lanes, 16) : 4).inner;
         const Exprs loops = mapped(nest_.loops, [](const Loop& loop) { return loop.axis; });
         nest_.reorder(joined(filtered(loops, [&](const Expr& loop) { return loop != neighbours && loop != lane; }),
                              {neighbours, lane}));
@@ -90,17 +93,22 @@ class LoopPlanner {
     make_tasks();
   }
 
-  /// If the map transposes its largest input, the loop along which that input is contiguous.
+  /// If the map transposes its largest input or its result, the loop along which that is contiguous.
   Expr transposed_loop() const {
     const Exprs loads = stage_.loads();
     if (!stage_.is_map() || loads.empty() || !stage_.epilogues.empty()) return {};
     const Expr largest = std::ranges::max(loads, {}, [](const Expr& e) { return typical_count(e->array->shape); });
-    const Expr offset = offset_of(planner_.schedule, largest);
-    if (offset->has_load || spread_along(offset, form_.run.back(), form_.lanes) != Spread::Far) return {};
-    const Exprs found = loops_of(filtered(other_axes(form_.run), [&](const Expr& a) {
-      return a.extent()->high >= 4 && spread_along(offset, a, 4) == Spread::Contiguous;
-    }));
-    return found.empty() ? Expr() : found[0];
+    for (const Expr& element : {largest, stage_.outputs[0](stage_.axes())}) {
+      const Expr offset = offset_of(planner_.schedule, element);
+      if (offset->has_load || spread_along(offset, form_.run.back(), form_.lanes) != Spread::Far) continue;
+      const Exprs found = loops_of(filtered(other_axes(form_.run), [&](const Expr& a) {
+        const auto is_plain = [&](const Expr& e) { return linear_in(offset_of(planner_.schedule, e), a).has_value(); };
+        return a.extent()->high >= 4 && spread_along(offset, a, 4) == Spread::Contiguous &&
+               std::ranges::all_of(loads, is_plain);
+      }));
+      if (!found.empty()) return found[0];
+    }
+    return {};
   }
 
   void arrange_scatter() {

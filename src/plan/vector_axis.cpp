@@ -62,12 +62,17 @@ Exprs longest_run(const Stage& stage, const Expr& innermost, Exprs others, const
   return run;
 }
 
-/// Whether a contraction that reads the stage many times over runs its innermost loop along this axis.
+/// Whether a reader that repeats the stage's elements needs them to lie along this axis: a convolution, for its
+/// innermost loop, or an enlargement that is written in the caller's layout.
 bool is_wanted_innermost(const Schedule& schedule, const Stage& stage, const Expr& a) {
   return std::ranges::any_of(schedule.readers(stage), [&](const Stage* reader) {
-    if (!contraction_factors(*reader) || reader->reduce_axes().empty() || reuse(*reader, stage) < 64) return false;
-    return reader->loads_of(stage)[0].arg(position(stage.axes(), a)) == reader->reduce_axes().back() &&
-           stage.layout.fill.defined();
+    const auto reads_along = [&](const Exprs& axes) {
+      return !axes.empty() && reader->loads_of(stage)[0].arg(position(stage.axes(), a)) == axes.back();
+    };
+    if (reader->is_map() && reader->is_output)
+      return reuse(*reader, stage) >= 4 && reads_along(reader->axes()) && !stage.is_output;
+    return contraction_factors(*reader) && stage.layout.fill.defined() && reuse(*reader, stage) >= 64 &&
+           reads_along(reader->reduce_axes());
   });
 }
 
@@ -93,7 +98,9 @@ double cost_of(const Planner& planner, const Stage& stage, const Vectorization& 
   const auto varies = [&](const Access& access) { return uses(access.element, along); };
   if (!form.reduces && contraction_factors(stage) && !weights_vary && std::ranges::all_of(accesses, varies)) cost += 1;
   // Channels innermost suit every later convolution too, so they win unless they leave most lanes empty.
-  if (weights_vary) cost /= 2.5;
+  if (weights_vary && !stage.is_output) cost /= 2.5;
+  if (stage.reduces() && stage.is_output && !form.reduces && along != stage.axes().back())
+    cost += 0.25;  // It must be transposed.
   if (stage.is_map() && is_wanted_innermost(planner.schedule, stage, along)) return 0;
   return cost * vectors * form.lanes / length;
 }

@@ -12,23 +12,25 @@
 namespace tenfold {
 namespace {
 
-/// `(axis / weight) % size`, which counts `stride` in its coordinate.
+/// `((axis + shift) / weight) % size`, which counts `stride` in its coordinate.
 struct Digit {
-  Expr axis, weight, stride;
+  Expr axis, shift, weight, stride;
 };
 
 std::optional<Digit> as_digit(Expr atom, const Expr& stride, const Exprs& axes) {
   Expr weight = 1;
   if (atom.op() == Op::Mod) atom = Expr(atom.arg(0));
   if (atom.op() == Op::Div) std::tie(atom, weight) = std::pair(atom.arg(0), atom.arg(1));
+  const int64_t shift = atom->is_index ? Polynomial(atom).constant() : 0;
+  atom = atom - shift;
   if (!contains(axes, atom) || uses_any(stride, axes) || stride->low < 0) return std::nullopt;
-  return Digit{atom, weight, stride};
+  return Digit{atom, shift, weight, stride};
 }
 
 }  // namespace
 
 std::optional<Inverse> invert(const Index& map, const Exprs& axes, const Exprs& targets) {
-  Index guess(axes.size(), 0);
+  Index guess(axes.size(), 0), shifts = guess;
   for (size_t d = 0; d < map.size(); ++d) {
     if (!map[d]->is_index || map[d]->has_load) return std::nullopt;
     std::vector<Digit> digits;
@@ -50,10 +52,12 @@ std::optional<Inverse> invert(const Index& map, const Exprs& axes, const Exprs& 
     for (const Digit& digit : digits) {
       Expr& coordinate = guess[position(axes, digit.axis)];
       coordinate = coordinate + left / digit.stride * digit.weight;
+      shifts[position(axes, digit.axis)] = digit.shift;
       left = left % digit.stride;
     }
   }
 
+  for (size_t i = 0; i < axes.size(); ++i) guess[i] = guess[i] - shifts[i];
   const Index round_trip = Rewriter(pair_up(targets, map))(guess);
   for (size_t i = 0; i < axes.size(); ++i) {
     if (!proven(eq(round_trip[i], axes[i]))) return std::nullopt;

@@ -68,3 +68,15 @@ def test_large_weights_by_blocks_of_rows(rows):
     assert "prefetch" in tenfold.emit(graph, "loops", target=TARGET)
     array = normal(rows, 640)
     np.testing.assert_allclose(tenfold.compile(graph)(array), array.astype(np.float64) @ weights, atol=5e-4)
+
+
+@pytest.mark.parametrize(("taps", "groups"), [(1, 1), (3, 1), (3, 3), (3, 24)])
+def test_a_large_image_leaves_in_the_callers_layout(taps, groups):
+    """With 3 groups, a vector spans two of them, and the last is partly empty."""
+    x, weights = te.placeholder((2, 24, 37, 45), name="x"), normal(24, 24 // groups, taps, taps) / 8
+    y = ops.conv(
+        ops.relu(ops.conv(x, normal(24, 24, 1, 1) / 4)), weights, pads=[taps // 2] * 4, groups=groups
+    )
+    graph, feed = Graph([x], [y, ops.tanh(y)]), {"x": normal(2, 24, 37, 45)}
+    for name, expected in tenfold.interpret(graph, feed).items():
+        np.testing.assert_allclose(tenfold.compile(graph).run(feed)[name], expected, atol=1e-4)

@@ -161,17 +161,19 @@ llvm::Value* Emitter::load_lanes(const Address& at, llvm::Type* type, Value* mas
 
   // Lanes that lie close together are one run and a shuffle. The run holds only what lies between lanes that are read.
   const int64_t span = at.pattern.empty() || !at.rows.empty() ? INT64_MAX : std::ranges::max(at.pattern) + 1;
-  const bool is_injective = std::ranges::adjacent_find(at.pattern) == at.pattern.end() &&
-                            (std::ranges::is_sorted(at.pattern) || std::ranges::is_sorted(at.pattern, std::greater()));
-  if (span <= 4 * int64_t{lanes_} && (mask == nullptr || (is_injective && target_.has_masks))) {
+  if (span <= 4 * int64_t{lanes_} && lanes_ <= 64 &&
+      (mask == nullptr || std::has_single_bit(static_cast<unsigned>(lanes_)))) {
     const std::vector<int> picks(at.pattern.begin(), at.pattern.end());
     const auto width = static_cast<int64_t>(target_.has_masks ? std::bit_ceil(static_cast<uint64_t>(span)) : span);
     Value* wanted = nullptr;
     if (mask != nullptr || width > span) {
-      std::vector<int> owners(width, lanes_);
-      for (int lane = 0; lane < lanes_; ++lane) owners[picks[lane]] = lane;
-      wanted =
-          ir_.CreateShuffleVector(mask != nullptr ? mask : widened(ir_.getTrue()), widened(ir_.getFalse()), owners);
+      std::vector<uint64_t> readers(width);
+      for (int lane = 0; lane < lanes_; ++lane) readers[picks[lane]] |= uint64_t{1} << lane;
+      const auto bits = [&](uint64_t set) -> llvm::Constant* { return ir_.getIntN(lanes_, set); };
+      Value* reading = llvm::ConstantVector::get(mapped(readers, bits));
+      if (mask != nullptr)
+        reading = ir_.CreateAnd(reading, ir_.CreateVectorSplat(width, ir_.CreateBitCast(mask, ir_.getIntNTy(lanes_))));
+      wanted = ir_.CreateIsNotNull(reading);
     }
     return ir_.CreateShuffleVector(run_of(width, wanted), picks);
   }
