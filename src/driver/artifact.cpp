@@ -34,15 +34,6 @@ Artifact::Artifact(const std::vector<CompiledVariant>& variants) {
   }
 }
 
-Artifact Artifact::copy_of(std::span<const std::byte> image) {
-  const auto pages = std::make_shared<runtime::Pages>(image.size());
-  std::ranges::copy(image, pages->data());
-  Artifact copy;
-  copy.image_ = {pages, pages->data()};
-  copy.size_ = image.size();
-  return copy;
-}
-
 void Artifact::save(const std::string& path) const { replace_file(path, bytes()); }
 
 }  // namespace tenfold

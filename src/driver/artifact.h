@@ -26,8 +26,8 @@ class Artifact {
  public:
   /// The loader takes the first variant that fits its machine, so the best comes first.
   explicit Artifact(const std::vector<CompiledVariant>& variants);
-  /// Of a finished one. Its pages are like a fresh one's, so that it runs as fast.
-  static Artifact copy_of(std::span<const std::byte> image);
+  /// A finished one, whose `weights` can no longer be written.
+  Artifact(std::shared_ptr<const std::byte> image, size_t size) : image_(std::move(image)), size_(size) {}
 
   std::span<const std::byte> bytes() const { return {image_.get(), size_}; }
   /// Zeroed, and aligned to a page.
@@ -39,8 +39,6 @@ class Artifact {
   void save(const std::string& path) const;
 
  private:
-  Artifact() = default;
-
   std::shared_ptr<const std::byte> image_;
   size_t size_ = 0;
   std::vector<std::span<std::byte>> weights_;

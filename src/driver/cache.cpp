@@ -80,7 +80,7 @@ std::optional<Artifact> Cache::find(const std::string& key) const {
   const auto image = file.bytes().first(file.size - std::min(file.size, digest_length));
   if (file.text().substr(image.size()) != digest(image)) return std::nullopt;
   utimensat(folder_.number(), key.c_str(), nullptr, 0);
-  return Artifact::copy_of(image);
+  return Artifact(file.data, image.size());
 }
 
 void Cache::store(const std::string& key, const Artifact& artifact) const {

@@ -3,6 +3,7 @@
 import os
 import pickle
 import pty
+import resource
 import signal
 import subprocess
 import sys
@@ -97,6 +98,21 @@ def test_a_fixed_size_that_overflows_is_refused(size):
     with pytest.raises(tenfold.Error, match="too large") as caught:
         tenfold.compile(model)(np.float32(1))
     assert caught.type is not tenfold.InternalError
+
+
+def test_the_stack_does_not_grow_with_a_chain(tmp_path):
+    """A tenth of the usual stack must hold a tenth of 100,000 nodes."""
+    kinds = ["Neg", "Abs", "Transpose", "Relu"] * 2500
+    nodes = "\n".join(f"x{i + 1} = {kind}(x{i})" for i, kind in enumerate(kinds))
+    onnx.save(
+        parse(f"(float[2, 3] x0) => (float[2, 3] x{len(kinds)}) {{ {nodes} }}"), tmp_path / "chain.onnx"
+    )
+    limit = (8 << 20) // 10
+    subprocess.run(
+        [PROGRAM, "check", tmp_path / "chain.onnx"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_STACK, (limit, limit)),
+        check=True,
+    )
 
 
 def slow_model(path):
