@@ -12,6 +12,11 @@ foreach(file IN LISTS package_files)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${file} ${CMAKE_CURRENT_BINARY_DIR}/${file} SYMBOLIC)
 endforeach()
 
+# PyTorch finds its back end by an entry point, which a wheel gets from pyproject.toml.
+set(metadata ${CMAKE_CURRENT_BINARY_DIR}/tenfold_checkout-${PROJECT_VERSION}.dist-info)
+file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: tenfold-checkout\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${metadata}/entry_points.txt "[torch_dynamo_backends]\ntenfold = tenfold.pytorch.backend:backend\n")
+
 add_library(python_arrays OBJECT bindings/arrays.cpp)
 add_custom_target(python)
 

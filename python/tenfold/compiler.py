@@ -23,7 +23,7 @@ def compile(
     outputs: Sequence[str] | None = None,
     dump_dir: Path | None = None,
 ) -> Model | SpecializingModel:
-    """Compiles a model: a path, the bytes of an ONNX file, an `onnx.ModelProto` or a `Graph`.
+    """Compiles a model: a path, ONNX bytes, an `onnx.ModelProto`, a `Graph` or an `ExportedProgram`.
 
     A model whose code depends on its arguments, as when an input is an axis, compiles on first use.
 

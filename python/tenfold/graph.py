@@ -114,6 +114,10 @@ class Graph:
         source: Onnx | Graph, *, dims: Mapping[str, int] | None = None, outputs: Sequence[str] | None = None
     ) -> Graph:
         """Reads a model. `dims` fixes named dimensions, and `outputs` names more values to return."""
+        if hasattr(source, "graph_signature"):
+            from tenfold.pytorch.exported import graph_of
+
+            source = graph_of(source)
         raw = source._raw if isinstance(source, Graph) else source
         return Graph._wrap(_compiler.Graph.read(raw, checked_dims(dims), outputs))
 

@@ -22,11 +22,18 @@ class ModelProto(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
+class ExportedProgram(Protocol):
+    """A `torch.export.ExportedProgram`, without a dependency on torch."""
+
+    @property
+    def graph_signature(self) -> Any: ...
+
+
 Array: TypeAlias = NDArray[Any]
 Input: TypeAlias = DLPackTensor | np.generic | float | list[Any] | tuple[Any, ...]
 Feed: TypeAlias = Mapping[str, Input]
 Path: TypeAlias = str | os.PathLike[str]
-Onnx: TypeAlias = Path | bytes | ModelProto
+Onnx: TypeAlias = Path | bytes | ModelProto | ExportedProgram
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,11 @@ from tenfold import ops
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-@pytest.mark.parametrize("page", ["tutorial.md", "language.md", "numpy.md"])
+@pytest.mark.parametrize("page", ["tutorial.md", "language.md", "numpy.md", "pytorch.md"])
 def test_snippets(page, capsys):
     """A text block is what the snippet before it prints, with ... for anything."""
+    if page == "pytorch.md":
+        pytest.importorskip("torch")
     snippets = re.findall(r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?", (DOCS / page).read_text(), re.S)
     assert snippets
     names = {"__name__": "snippets"}

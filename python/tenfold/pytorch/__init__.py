@@ -1,0 +1,1 @@
+"""The PyTorch front end. Nothing imports it, or torch, until a PyTorch model is compiled."""

@@ -1,0 +1,159 @@
+"""From a graph of ATen operators to Tenfold's. The tracer's record of each value gives its type."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from tenfold import _compiler, te
+from tenfold.dtypes import FLOAT32, is_float, promote
+from tenfold.errors import Error, InternalError, Unsupported
+from tenfold.operands import as_tensor
+from tenfold.pytorch.elementwise import AS_GIVEN, COMPARISONS, IN_RESULT_TYPE
+from tenfold.pytorch.layers import LAYERS
+from tenfold.pytorch.movement import MOVEMENT
+from tenfold.pytorch.tensors import dtype_from, to_array
+from tenfold.values import Expr, Tensor
+
+_TABLE = IN_RESULT_TYPE | COMPARISONS | AS_GIVEN | LAYERS | MOVEMENT
+_ON_SIZES: dict[Any, Callable[..., Any]] = {torch.sym_max: te.maximum, torch.sym_min: te.minimum}
+_ON_SIZES |= {
+    getattr(operator, name): getattr(operator, name)
+    for name in ("add", "sub", "mul", "floordiv", "mod", "neg", "pow")
+}
+
+
+def _key_of(target: Any) -> str | None:
+    """Its key in the tables."""
+    if not isinstance(target, torch._ops.OpOverload) or target.namespace != "aten":
+        return None
+    name, overload = target.__name__.split(".")
+    keys = [f"{name}.{overload}", name if overload in ("default", "Tensor", "Scalar") else ""]
+    return next((key for key in keys if key in _TABLE), None)
+
+
+def kept_whole(decompositions: Any) -> Any:
+    """A table of decompositions without those of the operators that have an entry."""
+    for target in [target for target in decompositions.keys() if _key_of(target)]:  # noqa: SIM118
+        decompositions.pop(target)
+    return decompositions
+
+
+def recorded(node: Any) -> Any:
+    """The tracer's stand-in for a node's value."""
+    return node.meta.get("val")
+
+
+def size_from(size: Any) -> Any:
+    """Sizes that PyTorch knows to be equal share a dimension."""
+    if isinstance(size, int) or size.node.expr.is_number:
+        return int(size)
+    return te.dim(str(size), max(size.node.hint or 64, 1))
+
+
+def stand_in(value: Any, name: str) -> Any:
+    """Inputs like a recorded value. None for one that no compiled operator can take."""
+    if isinstance(value, tuple | list):
+        return [stand_in(item, f"{name}.{place}") for place, item in enumerate(value)]
+    if isinstance(value, int | torch.SymInt):
+        return size_from(value)
+    try:
+        _require_plain(value)
+    except Unsupported:
+        return None
+    return te.placeholder(list(map(size_from, value.shape)), dtype_from(value.dtype), name)
+
+
+def _require_plain(value: Any) -> None:
+    if not isinstance(value, torch.Tensor):
+        raise Unsupported(f"a {type(value).__name__} is not supported")
+    if value.device.type != "cpu" or value.layout != torch.strided or value.is_neg():
+        raise Unsupported("only dense tensors on the CPU are supported")
+    dtype_from(value.dtype)
+
+
+def _typed(result: Any, like: Any) -> Any:
+    if like is None or result is None:
+        return None
+    if isinstance(like, tuple | list):
+        return [_typed(*pair) for pair in zip(result, like, strict=True)]
+    if isinstance(like, int | torch.SymInt):
+        return result
+    _require_plain(like)
+    tensor = as_tensor(result, dtype_from(like.dtype))
+    pairs = zip(tensor.shape, like.shape, strict=False)
+    if tensor.ndim != like.ndim or any(type(a) is type(b) is int and a != b for a, b in pairs):
+        raise Unsupported(f"the shape {list(like.shape)} of its result is not supported")
+    return tensor
+
+
+def _placement(like: Any) -> str:
+    """Equal for two views of the same elements. Pools restride their axes of size 1, which moves nothing."""
+    strides = [stride for stride, size in zip(like.stride(), like.shape, strict=True) if str(size) != "1"]
+    return str((like.shape, strides, like.storage_offset()))
+
+
+def _convert(node: Any, values: dict[Any, Any]) -> Any:
+    if any(values[source] is None for source in node.all_input_nodes):
+        raise Unsupported("the type of an argument is not supported")
+    args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), values.__getitem__)
+    like, key = recorded(node), _key_of(node.target)
+    if node.target is operator.getitem:
+        return args[0][args[1]]
+    if node.target in _ON_SIZES and isinstance(like, int | torch.SymInt):
+        return _ON_SIZES[node.target](*args)
+    if node.target is torch.ops.aten.as_strided.default and _placement(recorded(node.args[0])) == _placement(like):
+        return args[0]
+    if key is None:
+        raise Unsupported("")
+
+    if key in IN_RESULT_TYPE or key in COMPARISONS:
+        operands = torch.fx.node.map_arg(node.args, recorded)
+        dtype = dtype_from(torch.result_type(*operands) if key in COMPARISONS else like.dtype)
+        working = promote([dtype, FLOAT32]) if is_float(dtype) and key not in COMPARISONS else dtype
+        args = [as_tensor(value, working) if isinstance(value, Tensor) else value for value in args]
+    try:
+        results = _typed(_TABLE[key](*args, **kwargs), like)
+    except TypeError as error:
+        raise Unsupported(f"these arguments are not supported: {error}") from None
+    for user in node.users:
+        if user.target is operator.getitem and user.users and results[user.args[1]] is None:
+            raise Unsupported(f"its result {user.args[1]} is not supported")
+    return results
+
+
+def convert(module: Any, inputs: list[Any]) -> tuple[list[Any], dict[Any, str]]:
+    """The outputs for these inputs, and each node that is not supported with what to say about it."""
+    values: dict[Any, Any] = {}
+    missing: dict[Any, str] = {}
+    given = iter(inputs)
+    for node in module.graph.nodes:
+        if node.op == "placeholder":
+            values[node] = next(given)
+        elif node.op == "get_attr":
+            value = operator.attrgetter(node.target)(module)
+            values[node] = None if stand_in(value, node.name) is None else as_tensor(to_array(value))
+        elif node.op == "output":
+            results = torch.fx.node.map_arg(node.args[0], values.__getitem__)
+            return list(results) if isinstance(results, tuple | list) else [results], missing
+        elif node.target is operator.getitem and node.args[0] in missing:
+            values[node], missing[node] = stand_in(recorded(node), node.name), missing[node.args[0]]
+        elif node.users or node.target is not operator.getitem:
+            try:
+                with _compiler.Source(f"node '{node.name}' ({node.target})"):
+                    values[node] = _convert(node, values)
+            except InternalError:
+                raise
+            except Error as error:
+                missing[node] = f"{node.target} ({error})" if str(error) else str(node.target)
+                values[node] = stand_in(recorded(node), node.name)
+    raise InternalError("internal error: expected that a graph has an output node")
+
+
+def listed(missing: dict[Any, str]) -> str:
+    return ", ".join(dict.fromkeys(missing.values()))
+
+
+def is_size(value: Any) -> bool:
+    return isinstance(value, int | Expr)
