@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from tenfold import _compiler
 from tenfold._runtime import Model
 from tenfold.errors import InvalidModel
-from tenfold.graph import Graph, checked_dims
+from tenfold.graph import Graph, checked_dims, readable
 from tenfold.specialize import Call, NeedsCall, SpecializingModel, gathered
 from tenfold.te.schedule import Schedule
 from tenfold.types import Array, Feed, ModelProto, Onnx, Path
@@ -106,11 +106,7 @@ def _prepare(
         if not isinstance(schedule, Schedule):
             raise InvalidModel(f"`schedule` must be a te.Schedule, not {type(schedule).__name__}")
         # A schedule belongs to the graph as it is, so the compiler changes the two together.
-        options.schedule, options.dims, options.outputs = (
-            schedule._raw,
-            checked_dims(dims),
-            list(outputs or ()),
-        )
+        options.schedule = schedule._raw
+        options.dims, options.outputs = checked_dims(dims), list(outputs or ())
         dims = outputs = None
-    raw = source._raw if isinstance(source, Graph) else source
-    return _compiler.Graph.read(raw, checked_dims(dims), outputs, call), options
+    return _compiler.Graph.read(readable(source), checked_dims(dims), outputs, call), options

@@ -114,12 +114,7 @@ class Graph:
         source: Onnx | Graph, *, dims: Mapping[str, int] | None = None, outputs: Sequence[str] | None = None
     ) -> Graph:
         """Reads a model. `dims` fixes named dimensions, and `outputs` names more values to return."""
-        if hasattr(source, "graph_signature"):
-            from tenfold.pytorch.exported import graph_of
-
-            source = graph_of(source)
-        raw = source._raw if isinstance(source, Graph) else source
-        return Graph._wrap(_compiler.Graph.read(raw, checked_dims(dims), outputs))
+        return Graph._wrap(_compiler.Graph.read(readable(source), checked_dims(dims), outputs))
 
     @staticmethod
     def from_json(text: str) -> Graph:
@@ -201,6 +196,15 @@ class Graph:
         return which("dot") and subprocess.check_output(
             ["dot", "-Tsvg"], input=self.to_dot(), encoding="utf-8"
         )
+
+
+def readable(source: Onnx | Graph) -> object:
+    """A model in a form that the compiler reads."""
+    if hasattr(source, "graph_signature"):
+        from tenfold.pytorch.exported import graph_of
+
+        return graph_of(source)._raw
+    return source._raw if isinstance(source, Graph) else source
 
 
 def checked_dims(dims: Mapping[str, int] | None) -> dict[str, int]:

@@ -75,6 +75,21 @@ def test_dynamic_dimensions_compile_once(compilations):
         compiled(ids - 5)
 
 
+@pytest.mark.parametrize("options", [{}, {"norm_first": True, "activation": "gelu"}])
+def test_the_fused_layers_of_torch_nn(options):
+    layer, x = (
+        nn.TransformerEncoderLayer(16, 2, 24, batch_first=True, **options).eval(),
+        torch.randn(2, 5, 16),
+    )
+    for parameter in layer.parameters():
+        parameter.normal_(std=0.3)
+
+    def function(x):
+        return layer(x), layer.self_attn(x, x, x, need_weights=False)[0]
+
+    assert_close(whole(function)(x), function(x))
+
+
 def test_changed_weights_are_never_stale(compilations):
     model, x = nn.Linear(4, 3), torch.randn(2, 4)
     compiled, optimizer = whole(model), torch.optim.Adam(model.parameters(), lr=0.5, fused=True)

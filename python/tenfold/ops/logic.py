@@ -25,7 +25,7 @@ def _compare(name: str, a: Value | Constant, b: Value | Constant) -> Value:
     operands = [as_operand(a), as_operand(b)]
     dtype = common_dtype(operands)
     widened: list[Any] = [as_expr(v) if type(v) is int and not holds(dtype, v) else v for v in operands]
-    return pointwise(name, *widened)
+    return pointwise(name, *widened)  # type: ignore[no-any-return]
 
 
 def equal(a: Value | Constant, b: Value | Constant) -> Value:

@@ -103,7 +103,9 @@ def _convert(node: Any, values: dict[Any, Any]) -> Any:
         return args[0][args[1]]
     if node.target in _ON_SIZES and isinstance(like, int | torch.SymInt):
         return _ON_SIZES[node.target](*args)
-    if node.target is torch.ops.aten.as_strided.default and _placement(recorded(node.args[0])) == _placement(like):
+    if node.target is torch.ops.aten.as_strided.default and _placement(recorded(node.args[0])) == _placement(
+        like
+    ):
         return args[0]
     if key is None:
         raise Unsupported("")

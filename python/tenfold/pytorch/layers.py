@@ -165,13 +165,58 @@ def _flash_attention(
     return _attention(query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=True), None
 
 
+def _linear(x: Any, weight: Any, bias: Any = None) -> Tensor:
+    return ops.matmul(x, weight.T, bias)
+
+
+def _multi_head_attention(
+    query: Any,
+    key: Any,
+    value: Any,
+    width: int,
+    heads: int,
+    weight: Any,
+    bias: Any,
+    out_weight: Any,
+    out_bias: Any,
+    mask: Any = None,
+    *about_weights: Any,
+) -> Any:
+    """This and the next are what torch.nn's own layers call in inference."""
+    if mask is not None:
+        raise Unsupported("a mask is not supported")
+    projected = map(
+        _linear, (query, key, value), ops.split(weight, [width] * 3), ops.split(bias, [width] * 3)
+    )
+    by_head: Any = [ops.swapaxes(x.reshape(*x.shape[:2], heads, width // heads), 1, 2) for x in projected]
+    return _linear(ops.swapaxes(_attention(*by_head), 1, 2).reshape(query.shape), out_weight, out_bias), None
+
+
+def _encoder_layer(x: Any, *args: Any) -> Any:
+    attention, (use_gelu, norm_first, eps), norms, feed, mask = (
+        args[:6],
+        args[6:9],
+        args[9:13],
+        args[13:17],
+        args[17:18],
+    )
+    sublayers: Any = (
+        lambda y: _multi_head_attention(y, y, y, *attention, *mask)[0],
+        lambda y: _linear((ops.gelu if use_gelu else ops.relu)(_linear(y, *feed[:2])), *feed[2:]),
+    )
+    for sublayer, scale, shift in zip(sublayers, norms[::2], norms[1::2], strict=True):
+        inner = x + sublayer(ops.layer_norm(x, scale, shift, eps) if norm_first else x)
+        x = inner if norm_first else ops.layer_norm(inner, scale, shift, eps)
+    return x
+
+
 LAYERS: Table = {
     "mm": lambda a, b: a @ b,
     "bmm": lambda a, b: a @ b,
     "mv": lambda a, b: a @ b,
     "matmul": lambda a, b: a @ b,
     "addmm": _addmm,
-    "linear": lambda x, weight, bias=None: ops.matmul(x, weight.T, bias),
+    "linear": _linear,
     "convolution": _convolution,
     "max_pool2d_with_indices": _max_pool,
     "avg_pool2d": _average_pool,
@@ -186,6 +231,8 @@ LAYERS: Table = {
         None,
         None,
     ),
+    "_native_multi_head_attention": _multi_head_attention,
+    "_transformer_encoder_layer_fwd": _encoder_layer,
     "scaled_dot_product_attention": _attention,
     "_scaled_dot_product_flash_attention_for_cpu": _flash_attention,
 }

@@ -50,8 +50,7 @@ def _slice(x: Tensor, dim: int = 0, start: Any = None, end: Any = None, step: in
 def _slice_scatter(
     x: Tensor, src: Tensor, dim: int = 0, start: Any = None, end: Any = None, step: int = 1
 ) -> Tensor:
-    bounded = (max(-(2**40), min(v, 2**40)) if isinstance(v, int) else v for v in (start, end))
-    return assigned(x, _key(x, dim, slice(*bounded, step)), src)
+    return assigned(x, _key(x, dim, slice(start, end, step)), src)
 
 
 def _concatenate(tensors: Any, dim: int = 0) -> Tensor:
