@@ -1,4 +1,4 @@
-"""What a race does not show: `python -m bench.costs [calls | formulas | compiling | memory | accuracy]...`"""
+"""What a race does not show: `python -m bench.costs [NAME]...`"""
 
 import argparse
 import multiprocessing
@@ -7,7 +7,7 @@ import re
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ import numpy as np
 import tenfold
 from bench.accuracy import check_outputs
 from bench.cache import export_cases
-from bench.engines import Settings, as_tuple, load_onnxruntime
+from bench.engines import Settings, as_tuple, load_onnxruntime, load_tenfold
 from bench.race import time_calls
 from bench.workloads import MODELS, TRAINED, Array, Case
 from tenfold import Graph, Tensor, ops, te
@@ -33,6 +33,12 @@ def normal(*shape: int) -> Array:
 def exported(*cases: Case) -> list[Case]:
     failed = export_cases([case for case in cases if not case.is_cached()])
     return [case for case in cases if case not in failed]
+
+
+def race_calls(functions: Sequence[Callable[[], object]], rounds: int) -> list[float]:
+    """Models of one process share a pool, so they need no processes of their own to take turns."""
+    times = [[time_calls(function, 0.05, group=1) for function in functions] for _ in range(rounds)]
+    return [statistics.median(each) for each in zip(*times, strict=True)]
 
 
 def calls() -> Iterator[str]:
@@ -70,9 +76,8 @@ def formulas() -> Iterator[str]:
             tenfold.compile(Graph([x], [y]), threads=THREADS, expansions={"conv": "direct"}) for y in results
         ]
         check_outputs([models[0](array)], [models[1](array)])
-        rounds = [[time_calls(partial(model, array), 0.03, group=1) for model in models] for _ in range(21)]
-        written, built_in = (statistics.median(times) * 1e3 for times in zip(*rounds, strict=True))
-        yield f"{name}: {written:.3f} ms as a formula, {built_in:.3f} ms built in"
+        written, built_in = race_calls([partial(model, array) for model in models], rounds=21)
+        yield f"{name}: {written * 1e3:.3f} ms as a formula, {built_in * 1e3:.3f} ms built in"
 
 
 def compiling() -> Iterator[str]:
@@ -95,6 +100,23 @@ def compiling() -> Iterator[str]:
         start = time.perf_counter()
         tenfold.compile(graph)
         yield f"{depth} layers, {len(graph.nodes)} nodes: {time.perf_counter() - start:.2f} s"
+
+
+def variants() -> Iterator[str]:
+    """The time with dynamic shapes, and with the target x86-64-v3, over that of the usual build."""
+    ratios = []
+    for workload in MODELS:
+        fixed, dynamic = exported(Case(workload.name), Case(workload.name, dynamic=True))
+        builds = [(fixed, "host"), (dynamic, "host"), (fixed, "x86-64-v3")]
+        runners = [
+            load_tenfold(case, fixed.load_feed(), Settings(THREADS, target)) for case, target in builds
+        ]
+        usual, *others = race_calls([runner.call for runner in runners], rounds=11)
+        ratios.append([seconds / usual for seconds in others])
+        yield "{}: {:.2f} dynamic, {:.2f} for x86-64-v3; dynamic compiles in {:.1f} s".format(
+            workload.name, *ratios[-1], runners[1].compile_seconds
+        )
+    yield "geometric mean: {:.2f}, {:.2f}".format(*map(statistics.geometric_mean, zip(*ratios, strict=True)))
 
 
 def status_bytes(field: str) -> int:
@@ -147,7 +169,7 @@ def accuracy() -> Iterator[str]:
 
 
 MEASURES: dict[str, Callable[[], Iterator[str]]] = {
-    measure.__name__: measure for measure in (calls, formulas, compiling, memory, accuracy)
+    measure.__name__: measure for measure in (calls, formulas, compiling, variants, memory, accuracy)
 }
 
 

@@ -2,7 +2,6 @@
 
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -12,12 +11,18 @@ from tenfold.errors import InvalidModel, Unsupported
 DType: TypeAlias = np.dtype[Any]
 
 BOOL, INT64, FLOAT32, FLOAT64 = (np.dtype(name) for name in ("bool", "int64", "float32", "float64"))
-BFLOAT16: DType = np.dtype(ml_dtypes.bfloat16)
+
+
+def _numpy_type(dtype: DTypeLike) -> DType:
+    """ml_dtypes, which teaches NumPy the narrow types, is imported only for those: it takes 0.4 s."""
+    if isinstance(dtype, str) and dtype not in np.sctypeDict:
+        import ml_dtypes  # noqa: F401
+    return np.dtype(dtype)
 
 
 def as_dtype(dtype: DTypeLike) -> DType:
     try:
-        known = np.dtype(dtype)
+        known = _numpy_type(dtype)
     except TypeError:
         raise InvalidModel(f"{dtype!r} is not a type: use a name such as 'float32'") from None
     if known.name not in _compiler.DType.__members__:
@@ -30,7 +35,7 @@ def to_native(dtype: DTypeLike) -> _compiler.DType:
 
 
 def from_native(dtype: _compiler.DType) -> DType:
-    return np.dtype(dtype.name)
+    return _numpy_type(dtype.name)
 
 
 def is_float(dtype: DType) -> bool:
@@ -48,6 +53,6 @@ def holds(dtype: DType, value: int) -> bool:
 
 def promote(dtypes: list[DType]) -> DType:
     """NumPy's common type. Beside any type but bool, bfloat16 counts as float32."""
-    if set(dtypes) - {BOOL} == {BFLOAT16}:
-        return BFLOAT16
-    return as_dtype(np.result_type(*(FLOAT32 if dtype == BFLOAT16 else dtype for dtype in dtypes)))
+    if {dtype.name for dtype in dtypes} - {"bool"} == {"bfloat16"}:
+        return _numpy_type("bfloat16")
+    return as_dtype(np.result_type(*(FLOAT32 if dtype.name == "bfloat16" else dtype for dtype in dtypes)))

@@ -179,11 +179,14 @@ Block NestBuilder::build_scatter(const Stage& stage, const LoopNest& nest, const
     owned.push_back(index[d]);
     sizes.push_back(stage.shape()[d]);
   }
-  return write_partition(levels[0].var, flatten_index(owned, sizes), product(sizes), levels[0].parts,
-                         [&](const Ahead& ahead) {
-                           return joined(prefetches(stage, nest, writer.iteration, 0, ahead),
-                                         writer.write(levels_between(1, end), update));
-                         });
+  const Exprs indices = filtered(find_all(joined(index, {value}), Op::Clamp), [&](const Expr& e) {
+    return e->has_load && !uses_any(e, inner_vars) && !uses(e.arg(1), levels[0].var);
+  });
+  const Partition partition{levels[0].var, flatten_index(owned, sizes), product(sizes), indices, levels[0].parts};
+  return write_partition(partition, [&](const Ahead& ahead) {
+    return joined(prefetches(stage, nest, writer.iteration, 0, ahead),
+                  rewrite_expressions(writer.write(levels_between(1, end), update), Rewriter(ahead(0))));
+  });
 }
 
 /// Stores the stage's values at one point, and computes its epilogues from them.
@@ -291,9 +294,8 @@ Block NestBuilder::prefetches(const Stage& stage, const LoopNest& nest, const It
     for (const Expr& element : filtered(elements, [&](const Expr& e) { return e->array == hint.array; })) {
       const Expr place = buffer.offset(Rewriter(iteration.values())(element->args));
       // An index from data is itself read ahead, which must stay in bounds.
-      Substitution ahead = {{along, later             ? later(hint.shift)
-                                    : place->has_load ? clamp_index(along + hint.shift, along.extent())
-                                                      : along + hint.shift}};
+      const Expr next = place->has_load ? clamp_index(along + hint.shift, along.extent()) : along + hint.shift;
+      Substitution ahead = later ? later(hint.shift) : Substitution{{along, next}};
       std::vector<int> rows;
       for (const int inner : levels_between(level + 1, static_cast<int>(iteration.levels.size()))) {
         const Iteration::Level& loop = iteration.levels[inner];

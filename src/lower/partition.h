@@ -4,16 +4,22 @@
 
 #include <functional>
 
+#include "expr/walk.h"
 #include "loops/statement.h"
 
 namespace tenfold {
 
-/// The value that a loop's variable will have so many iterations later.
-using Ahead = std::function<Expr(const Expr& steps)>;
+/// What a loop's variable, and the indices that follow from it, will be so many iterations later.
+using Ahead = std::function<Substitution(const Expr& steps)>;
 
-/// Runs `body` for each value of the axis `update`, in a task for each thread, up to `most_parts`. `place`, an
-/// expression in `update`, lies below `size` and decides the task.
-Block write_partition(const Expr& update, const Expr& place, const Expr& size, int64_t most_parts,
-                      const std::function<Block(const Ahead&)>& body);
+struct Partition {
+  Expr update;       ///< The axis of the updates.
+  Expr place, size;  ///< An update's place in the destination, which decides its task, and how many places there are.
+  Exprs indices;     ///< The clamped indices from data that depend on `update` alone.
+  int64_t most_parts = 1;
+};
+
+/// Runs `body` for each update, in a task for each thread.
+Block write_partition(const Partition& partition, const std::function<Block(const Ahead&)>& body);
 
 }  // namespace tenfold

@@ -126,6 +126,11 @@ class LoopPlanner {
     // Every task scans all updates, which takes about as long as a quarter of a cache line of one.
     nest_.partition(updates, static_cast<int64_t>(4 * row_bytes / Target::cache_line));
 
+    constexpr int64_t short_row = 8;
+    if (const Loop& vectors = nest_.loops.end()[-2];
+        !vectors.ordered && vectors.kind == LoopKind::Serial && vectors.axis.extent()->high <= short_row)
+      nest_.unroll(Expr(vectors.axis));
+
     // The hardware can't foresee which rows a task will touch.
     constexpr double lines_in_flight = 64;
     const auto distance = static_cast<int64_t>(lines_in_flight * Target::cache_line / row_bytes);
