@@ -9,7 +9,7 @@ from typing import Any
 import tenfold
 from tenfold import _compiler
 from tenfold.errors import InvalidInput, Unsupported
-from tenfold.types import Array, Path, TensorSpec
+from tenfold.types import Path, TensorSpec
 
 __version__ = tenfold.__version__
 
@@ -129,12 +129,12 @@ class InferenceSession:
 
         described = _compiler.describe_onnx(path_or_bytes)
         # ONNX Runtime ignores the override of a dimension that the model lacks.
-        named = {name for names in described["inputs"].values() for name in names}
+        named = {name for _, names in described["inputs"].values() for name in names}
         dims = {name: size for name, size in self._options._dims.items() if name in named}
         threads = max(self._options.intra_op_num_threads, 0)
         self.model = tenfold.compile(path_or_bytes, threads=threads or None, dims=dims)
 
-        self._dimension_names = described.pop("outputs") | described.pop("inputs")
+        self._declared = described.pop("outputs") | described.pop("inputs")
         self._metadata = ModelMetadata(**described)
         self._output_names = [output.name for output in self.model.outputs]
 
@@ -143,7 +143,7 @@ class InferenceSession:
         output_names: Sequence[str] | None,
         input_feed: Mapping[str, Any],
         run_options: RunOptions | None = None,
-    ) -> list[Array]:
+    ) -> list[Any]:
         """The named outputs, or for None all of them."""
         results = self.model.run(input_feed)
         try:
@@ -185,13 +185,13 @@ class InferenceSession:
 
     def _describe(self, spec: TensorSpec) -> NodeArg:
         """A dimension has its size if that is fixed, and otherwise the name that the file gives it."""
-        declared = self._dimension_names[spec.name]
+        form, declared = self._declared[spec.name]
         if len(declared) != len(spec.shape):
             declared = spec.shape
         shape = [
             size if isinstance(size, int) else name for size, name in zip(spec.shape, declared, strict=True)
         ]
-        return NodeArg(spec.name, f"tensor({_type_name(spec.dtype.name)})", shape)
+        return NodeArg(spec.name, form.format(_type_name(spec.dtype.name)), [] if "seq" in form else shape)
 
 
 def _type_name(numpy_name: str) -> str:

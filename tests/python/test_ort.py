@@ -101,3 +101,17 @@ def test_lists_by_position_and_in_the_interpreter(sessions, path):
     feed = {"x": [[1, 2, 3]], "i": (2, 2), "unused": [[], []]}
     assert_close(sessions[0].model(*feed.values(), k=3)[0], np.float32([[3, 3]]))
     assert tenfold.interpret(path, feed)["y"].dtype == np.float32
+
+
+def test_a_model_that_is_compiled_on_first_use():
+    graph = """(seq(float[n]) parts, int64[1] axes) => (float[a, b] y) {
+        whole = ConcatFromSequence <axis = 0> (parts)
+        y = Unsqueeze(whole, axes)
+    }"""
+    source = parse(graph).SerializeToString()
+    ours, theirs = ort.InferenceSession(source), onnxruntime.InferenceSession(source)
+    assert [vars(x) for x in ours.get_inputs()] == [
+        {"name": x.name, "type": x.type, "shape": x.shape} for x in theirs.get_inputs()
+    ]
+    feed = {"parts": [normal(2), normal(3)], "axes": np.array([1])}
+    assert_close(ours.run(None, feed)[0], theirs.run(None, feed)[0])

@@ -13,15 +13,16 @@ namespace nb = nanobind;
 
 nb::object as_str(onnx::Text text) { return nb::bytes(text.data(), text.size()).attr("decode")("utf-8", "replace"); }
 
-/// From each name to the names of its dimensions, with None for one that has none.
-nb::dict dimension_names(const std::vector<onnx::ValueProto>& values) {
+/// From each name to the form of its type, and to the names of its dimensions, with None for one that has none.
+nb::dict declarations(const std::vector<onnx::ValueProto>& values) {
   nb::dict described;
   for (const onnx::ValueProto& value : values) {
     nb::list names;
     for (const onnx::DimensionProto& dimension : value.shape.value_or(std::vector<onnx::DimensionProto>())) {
       names.append(dimension.name.empty() ? nb::none() : as_str(dimension.name));
     }
-    described[as_str(value.name)] = names;
+    const std::string form = value.is_sequence ? "seq(tensor({}))" : "tensor({})";
+    described[as_str(value.name)] = nb::make_tuple(as_str(value.is_optional ? "optional(" + form + ")" : form), names);
   }
   return described;
 }
@@ -31,8 +32,8 @@ nb::dict describe(onnx::Text data, std::string_view what) {
   const onnx::Metadata about = onnx::read_metadata(data, what);
   nb::dict described, properties;
   for (const auto& [key, value] : about.properties) properties[as_str(key)] = as_str(value);
-  described["inputs"] = dimension_names(model.graph.inputs);
-  described["outputs"] = dimension_names(model.graph.outputs);
+  described["inputs"] = declarations(model.graph.inputs);
+  described["outputs"] = declarations(model.graph.outputs);
   described["producer_name"] = as_str(about.producer);
   described["graph_name"] = as_str(about.graph_name);
   described["graph_description"] = as_str(about.graph_description);
