@@ -50,6 +50,7 @@ fuzz: build build/sanitized/build.ninja
 	ninja -C build/sanitized pool_tests fuzz_readers
 	build/sanitized/pool_tests --gtest_brief=1 --gtest_filter=-*Fork  # ThreadSanitizer allows no threads after a fork.
 	$(PYTHON) fuzz/seeds.py build/corpus
+	$(PYTHON) fuzz/mutants.py build/corpus/onnx build/corpus/onnx 500
 	for kind in onnx json npy; do \
 	  build/sanitized/fuzz_readers build/corpus/$$kind -max_total_time=$(FUZZ_SECONDS) -timeout=60 -verbosity=0 \
 	    -artifact_prefix=build/ || exit 1; \

@@ -14,7 +14,7 @@ for kind in ["onnx", "json", "npy"]:
 
 for case in sorted((Path(__file__).parents[1] / "tests/cases").glob("*.onnxtxt")):
     model = onnx.parser.parse_model(case.read_text(encoding="utf-8")).SerializeToString()
-    (corpus / "onnx" / case.stem).write_bytes(model)
+    (corpus / "onnx" / f"{case.stem}.onnx").write_bytes(model)
     try:
         graph = tenfold.Graph.from_onnx(model)
     except tenfold.Unsupported:

@@ -3,6 +3,8 @@
 #include <fmt/ranges.h>
 #include <link.h>
 
+#include <bit>
+
 #include "driver/cache.h"
 #include "graph/json.h"
 #include "runtime/format.h"
@@ -27,9 +29,8 @@ std::string build_notes(const void* function) {
     };
     if (std::ranges::none_of(segments, holds)) return 0;
     for (const auto& segment : segments) {
-      // NOLINTNEXTLINE(performance-no-int-to-ptr)
-      if (segment.p_type == PT_NOTE)
-        notes.append(reinterpret_cast<const char*>(library->dlpi_addr + segment.p_vaddr), segment.p_memsz);
+      const uintptr_t start = library->dlpi_addr + segment.p_vaddr;
+      if (segment.p_type == PT_NOTE) notes.append(std::bit_cast<const char*>(start), segment.p_memsz);
     }
     return 1;
   };

@@ -43,7 +43,7 @@ Code sum_of_terms(const std::vector<Code>& terms) {
 std::string ScalarPrinter::type(DType dtype) const { return dialect.type(held_as(dtype)); }
 
 Code ScalarPrinter::literal(const Scalar& value) const {
-  const auto signed_text = [](std::string text) { return Code{text, text.starts_with('-') ? Unary : Atom}; };
+  const auto signed_text = [](const std::string& text) { return Code{text, text.starts_with('-') ? Unary : Atom}; };
   const DType dtype = value.dtype;
   if (dtype == DType::Bool) return {value.integer != 0 ? "true" : "false"};
   if (held_as(dtype) != dtype) {
