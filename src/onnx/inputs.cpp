@@ -29,7 +29,7 @@ class Flattener {
       return Tensor();
     }
     const Text name = input.name;
-    const Tensors elements(asked("sequences are not supported here").length(std::string(name)));
+    Tensors elements(asked("sequences are not supported here").length(std::string(name)));
     // Each element may have a shape of its own.
     if (input.shape) std::ranges::for_each(*input.shape, [](DimensionProto& dimension) { dimension.name = ""; });
     for (size_t e = 0; e < elements.size(); ++e) {

@@ -45,7 +45,7 @@ const auto measured_range_op =
       require_type({start, stop, step}, numbers);
       for (const Tensor& bound : {start, stop, step}) require_rank(bound, 0, "each bound");
       const auto value = [](const Tensor& scalar) { return cast(range_type(scalar.dtype()), scalar(Index())); };
-      const Expr length = checked(ne(value(step), 0), range_length(value(start), value(stop), value(step)), zero_step);
+      Expr length = checked(ne(value(step), 0), range_length(value(start), value(stop), value(step)), zero_step);
       const MeasuredDim size = measure(compute({}, [&](const Index&) { return length; }, "length"), "length");
       return depending_on(range_of(size.symbol, value(start), value(step), start.dtype()), size.measured);
     });

@@ -112,7 +112,8 @@ Tensor Recurrence::as_units(const Tensor& state) const {
 }
 
 Tensors Recurrence::run(const Tensors& initial, const Cell& cell) const {
-  const Expr zero = constant(working_type(x_.dtype()), 0), &steps = x_.dim(0);
+  const Expr& steps = x_.dim(0);
+  Expr zero = constant(working_type(x_.dtype()), 0);
   const auto as_step = [&](const auto& element) { return compute(step_shape(), element); };
   const Tensors first = mapped(initial, [&](const Tensor& state) {
     if (!state.defined()) return as_step([&](const Index&) { return zero; });

@@ -216,6 +216,21 @@ class LoopPlanner {
     block_long_sum(contraction_factors(stage_) ? 4096 : 256);
     make_tasks();
     if (outer.back() != panel && nest_.has_loop(outer.back())) prefetch_next_panel(outer.back(), tile);
+    if (form_.shares && model_.rows(extents_) == 1 && nest_.has_loop(panel)) prefetch_row(panel);
+  }
+
+  /// A lone row has just come from other cores. Its lines are asked for all at once, or each would stall the tile.
+  void prefetch_row(const Expr& panel) {
+    constexpr int64_t most_lines = 32;
+    for (const Expr& factor : contraction_factors(stage_).value_or(std::array<Expr, 2>())) {
+      if (!factor.defined() || factor.op() != Op::Load || uses_any(factor, form_.run)) continue;
+      const Stage* source = planner_.schedule.producer(Tensor(factor->array));
+      if (source != nullptr && !source->loop_owner().is_root()) continue;
+      const int64_t line = Target::cache_line / size_of(factor.dtype()),
+                    length = estimate(product(factor->array->shape));
+      for (int64_t offset = line; offset < length && length <= most_lines * line; offset += line)
+        nest_.prefetch({.array = factor->array, .loop = panel, .offset = offset});
+    }
   }
 
   /// Each row of tiles reads all the panels, and each panel all the rows. What is read again must stay in cache.
