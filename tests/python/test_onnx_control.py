@@ -303,3 +303,41 @@ def test_sizes_from_float_arithmetic_on_dimensions(engine):
         axes=integer([0]),
     )
     expect_like_onnx_runtime(engine, model, *({"x": normal(n)} for n in (0, 1, 7)))
+
+
+@pytest.mark.parametrize("size", ["1, 16, 12, 12", "n, 16, h, w"])
+def test_bodies_are_planned_like_models(size):
+    """Layouts with margins around and within the bodies, and stages that work in place."""
+    model = parse(
+        f"""(float[{size}] x, int64 count) => (last, tops) {{
+        stem = Conv <pads = [1, 1, 1, 1]> (x, filter)
+        outer = Relu (stem)
+        first = Conv <pads = [1, 1, 1, 1]> (outer, filter)
+        last, tops = Loop (count, "", first) <
+            body = b (int64 i, bool going, state) => (bool on, next, top) {{
+                on = Identity (going)
+                again = Conv <pads = [1, 1, 1, 1]> (outer, filter)
+                inner = Conv <pads = [1, 1, 1, 1]> (state, filter)
+                sum = Add (inner, again)
+                rest = Mod (i, two)
+                odd = Cast <to = 9> (rest)
+                next = If (odd) <
+                    then_branch = p () => (t) {{ t = Softmax <axis = 1> (sum) }},
+                    else_branch = q () => (e) {{
+                        row = Gather (outer, front)
+                        e = ScatterND <reduction = "add"> (sum, place, row)
+                    }}
+                >
+                top, where = TopK <axis = 1> (next, k)
+            }}
+        >
+    }}""",
+        filter=normal(16, 16, 3, 3) / 16,
+        two=integer(2),
+        k=integer([3]),
+        front=integer([0]),
+        place=integer([[0]]),
+    )
+    shapes = [(1, 16, 12, 12)] + ([(2, 16, 5, 31)] if "n" in size else [])
+    feeds = [{"x": normal(*shape), "count": integer(count)} for shape in shapes for count in (1, 4)]
+    expect_like_onnx_runtime(compiled, model, *feeds)
