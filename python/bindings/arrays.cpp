@@ -23,7 +23,8 @@ tenfold_dtype number_of(char kind, int64_t bytes) {
 tenfold_dtype number_of(PyArray_Descr* type) {
   if (type->type_num < NPY_USERDEF) return number_of(type->kind, PyDataType_ELSIZE(type));
   const std::string_view name = type->typeobj->tp_name;
-  return static_cast<tenfold_dtype>(dtype_from_name(name.substr(name.rfind('.') + 1)).value_or(DType{}));
+  const std::optional<DType> known = dtype_from_name(name.substr(name.rfind('.') + 1));
+  return static_cast<tenfold_dtype>(known ? static_cast<int>(*known) : 0);
 }
 
 tenfold_dtype number_of(nb::dlpack::dtype type) {

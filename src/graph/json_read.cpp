@@ -35,7 +35,7 @@ std::string brief(const Json& json) {
 
 const Json& expect(bool fits, const Json& json, std::string_view what) {
   if (!fits) fail("expected {}, but found {}", what, brief(json));
-  return json;
+  return json;  // NOLINT(bugprone-return-const-ref-from-parameter): each caller reads it in the same expression.
 }
 
 // Readers of plain values. `field` and `list_of` take any such reader.
@@ -53,7 +53,7 @@ auto optional_field(const Json& object, const char* key, const Read& read) {
 
 template <class Read>
 auto list_of(Read read) {
-  return [read](const Json& json) { return mapped(expect(json.is_array(), json, "a list"), read); };
+  return [read = std::move(read)](const Json& json) { return mapped(expect(json.is_array(), json, "a list"), read); };
 }
 
 std::string text(const Json& json) { return expect(json.is_string(), json, "a string").get<std::string>(); }

@@ -64,7 +64,7 @@ std::unordered_map<Expr, Reach> reach_of_parts(const Exprs& roots, const Expr& g
   const Exprs parts = subexpressions(roots);
   for (auto part = parts.rbegin(); part != parts.rend(); ++part) {
     if (!(*part)->has_load) continue;
-    const Reach own = reaches.at(*part);
+    const Reach& own = reaches.at(*part);
     for (size_t i = 0; i < (*part)->args.size(); ++i) {
       const Expr chosen = part->op() != Op::Select || i == 0 ? boolean(true) : i == 1 ? part->arg(0) : !part->arg(0);
       if (part->arg(i)->has_load)

@@ -190,7 +190,7 @@ Block NestBuilder::build_scatter(const Stage& stage, const LoopNest& nest, const
 }
 
 /// Stores the stage's values at one point, and computes its epilogues from them.
-Block NestBuilder::finish(const Stage& stage, const Substitution& point, Exprs values) const {
+Block NestBuilder::finish(const Stage& stage, const Substitution& point, const Exprs& values) const {
   std::unordered_map<ArrayRef, Expr> in_registers;
   const auto deliver = [&](const Stage& part, const Index& index, const Exprs& results) {
     Block block;

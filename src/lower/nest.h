@@ -35,7 +35,7 @@ class NestBuilder {
                        const std::function<Block()>& body);
   Block prefetches(const Stage& stage, const LoopNest& nest, const Iteration& iteration, int level,
                    const Ahead& later = {}) const;
-  Block finish(const Stage& stage, const Substitution& point, Exprs values) const;
+  Block finish(const Stage& stage, const Substitution& point, const Exprs& values) const;
   Block fill_margins(const Stage& stage, const Region& held) const;
   /// A formula as it is evaluated: with margins in use, and masks on what selects guard.
   Expr prepared(const Expr& e) const;

@@ -91,7 +91,7 @@ class Builtin {
   static Tensors as_list(const Tensor& result) { return result.defined() ? Tensors{result} : Tensors{}; }
   static Tensors as_list(Tensors results) { return results; }
 
-  Expansion expansion(std::string name, std::string filter, int priority, auto formula) const {
+  Expansion expansion(std::string name, std::string filter, int priority, const auto& formula) const {
     const auto expand = [formula, names = names_](const Tensors& inputs, const Attributes& attributes,
                                                   const Target* target) {
       const TrustedScope in_bounds;

@@ -11,11 +11,11 @@ namespace {
 
 using enum DType;
 
-int64_t on_integers(Op op, DType dtype, std::vector<int64_t> args) {
+int64_t on_integers(Op op, DType dtype, const std::vector<int64_t>& args) {
   return evaluate(op, dtype, mapped(args, [&](int64_t x) { return Scalar::of_integer(dtype, x); })).integer;
 }
 
-double on_reals(Op op, DType dtype, std::vector<double> args) {
+double on_reals(Op op, DType dtype, const std::vector<double>& args) {
   return evaluate(op, dtype, mapped(args, [&](double x) { return Scalar::of_real(dtype, x); })).real;
 }
 

@@ -169,7 +169,7 @@ class Maker {
     if (random_.one_in(2))
       r = r.init(
           mapped(r.values, [&](const Expr&) { return random_.one_in(3) ? number(5) : maximum(earlier(axes), -1000); }));
-    const Tensors made = compute(Compute{axes, r.values, r.reducer, r.axes, r.condition, r.initial}, name());
+    Tensors made = compute(Compute{axes, r.values, r.reducer, r.axes, r.condition, r.initial}, name());
     if (made.size() == 1 || random_.one_in(2)) return made;
     return joined(made,
                   {compute(made[0].shape(), [&](const Index& i) { return made[0](i) + made[1](i); }, name() + "s")});

@@ -115,7 +115,7 @@ struct Buffer {
 };
 
 void bind_loop_builder(nb::module_& module) {
-  nb::class_<Buffer>(module, "Buffer");
+  const nb::class_<Buffer> buffer(module, "Buffer");
   nb::class_<LoopBuilder>(module, "LoopBuilder")
       .def(nb::init<std::string>())
       .def("output",

@@ -1,6 +1,7 @@
 // Loads and stores. The shape of an index decides between a scalar, a whole vector, a shuffle and a gather.
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <numeric>
 
 #include <llvm/Analysis/VectorUtils.h>

@@ -48,7 +48,7 @@ std::string link(const std::vector<std::string>& objects) {
     fail<Unsupported>("cannot make a temporary folder to link in: {}", error.message());
   }
   const std::string folder(made);
-  const llvm::scope_exit remove([&] { static_cast<void>(llvm::sys::fs::remove_directories(folder)); });
+  const llvm::scope_exit remove([&] { std::ignore = llvm::sys::fs::remove_directories(folder); });
 
   const std::string output = folder + "/model.so";
   std::vector<std::string> words = {"ld.lld", "-shared", "-z", "defs", "--threads=1", "-o", output};
