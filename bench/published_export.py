@@ -1,5 +1,8 @@
 """Exports GPT-2 and whisper-tiny from Hugging Face, with their weights and a cache of keys and values."""
 
+# PyTorch is optional, so the type checker may know nothing of nn.Module.
+# mypy: allow-subclassing-any
+
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any

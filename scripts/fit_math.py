@@ -155,7 +155,8 @@ def main() -> None:
     opening = (
         "// The coefficients of the math functions. Written by scripts/fit_math.py; do not edit.\n"
         "//\n"
-        "// Each polynomial is in t, lowest power first. Where a formula is in x, t is x^2. Errors are relative.\n"
+        "// Each polynomial is in t, lowest power first. Where a formula is in x, t is x^2. "
+        "Errors are relative.\n"
         "#pragma once\n\nnamespace tenfold::coefficients {\n"
     )
     parts = [opening, *map(declare, approximations())]

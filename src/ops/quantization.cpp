@@ -20,7 +20,7 @@ const auto quantize_op =
       const Tensor steps = widened(x / scale), origin = astype(zero_point, steps.dtype());
       // Subtracting, unlike adding, a zero keeps the sign of -0.
       if (is_float(decoded)) return narrow(steps - (0 - origin), stored, saturate);
-      const Tensor whole = astype(round(steps) + origin, decoded);
+      Tensor whole = astype(round(steps) + origin, decoded);
       if (!is_storage(stored)) return whole;
       const auto limit = [&](const Expr& end) { return asarray(end >> (8 - scalar::bits_of(stored)), decoded); };
       return astype(clip(whole, limit(lowest(decoded)), limit(highest(decoded))), stored);

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from tenfold.dtypes import BFLOAT16, DType, as_dtype
+from tenfold.dtypes import DType, as_dtype
 from tenfold.errors import Unsupported
 from tenfold.types import Array
 
@@ -20,12 +20,14 @@ def dtype_from(dtype: Any) -> DType:
 def to_array(tensor: Any) -> Array:
     plain = tensor.detach()
     array: Array = (
-        plain.view(torch.int16).numpy().view(BFLOAT16) if plain.dtype is torch.bfloat16 else plain.numpy()
+        plain.view(torch.int16).numpy().view(as_dtype("bfloat16"))
+        if plain.dtype is torch.bfloat16
+        else plain.numpy()
     )
     return array
 
 
 def to_torch(array: Array) -> Any:
-    if array.dtype == BFLOAT16:
+    if array.dtype.name == "bfloat16":
         return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
     return torch.from_numpy(array)
