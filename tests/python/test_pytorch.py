@@ -123,6 +123,18 @@ def test_mutation_views_strides_and_promotion():
     assert results[0].data_ptr() == ours.data_ptr()
 
 
+def test_python_numbers(compilations):
+    def function(x, scale, count):
+        return x[:count] * scale > 300
+
+    compiled, x = whole(function, dynamic=True), torch.arange(9.0)
+    for scale, count in [(100.0, 5), (70.5, 7)]:
+        assert_close(compiled(x, scale, count), function(x, scale, count))
+    assert len(compilations) == 1
+    small = torch.tensor([1, 100], dtype=torch.uint8)
+    assert_close(torch.compile(lambda x: x > 300, backend="tenfold")(small), small > 300)
+
+
 def test_an_unsupported_operator_runs_in_eager_mode(compilations, caplog):
     def function(x):
         values, places = torch.cummax(torch.lgamma(x.exp()), 1)

@@ -16,7 +16,7 @@ from tenfold.pytorch.movement import MOVEMENT
 from tenfold.pytorch.tensors import dtype_from, to_array
 from tenfold.values import Expr, Tensor
 
-_TABLE = IN_RESULT_TYPE | COMPARISONS | AS_GIVEN | LAYERS | MOVEMENT
+TABLE = IN_RESULT_TYPE | COMPARISONS | AS_GIVEN | LAYERS | MOVEMENT
 _ON_SIZES: dict[Any, Callable[..., Any]] = {torch.sym_max: te.maximum, torch.sym_min: te.minimum}
 _ON_SIZES |= {
     getattr(operator, name): getattr(operator, name)
@@ -26,11 +26,12 @@ _ON_SIZES |= {
 
 def _key_of(target: Any) -> str | None:
     """Its key in the tables."""
-    if not isinstance(target, torch._ops.OpOverload) or target.namespace != "aten":
+    if not isinstance(target, torch._ops.OpOverload) or target.namespace not in ("aten", "prims"):
         return None
     name, overload = target.__name__.split(".")
+    name = name if target.namespace == "aten" else f"prims::{name}"
     keys = [f"{name}.{overload}", name if overload in ("default", "Tensor", "Scalar") else ""]
-    return next((key for key in keys if key in _TABLE), None)
+    return next((key for key in keys if key in TABLE), None)
 
 
 def kept_whole(decompositions: Any) -> Any:
@@ -114,9 +115,10 @@ def _convert(node: Any, values: dict[Any, Any]) -> Any:
         operands = torch.fx.node.map_arg(node.args, recorded)
         dtype = dtype_from(torch.result_type(*operands) if key in COMPARISONS else like.dtype)
         working = promote([dtype, FLOAT32]) if is_float(dtype) and key not in COMPARISONS else dtype
-        args = [as_tensor(value, working) if isinstance(value, Tensor) else value for value in args]
+        # A number that does not fit the type of a comparison is refused here: PyTorch would wrap it.
+        args = [as_tensor(v, working) if isinstance(v, Tensor) or key in COMPARISONS else v for v in args]
     try:
-        results = _typed(_TABLE[key](*args, **kwargs), like)
+        results = _typed(TABLE[key](*args, **kwargs), like)
     except TypeError as error:
         raise Unsupported(f"these arguments are not supported: {error}") from None
     for user in node.users:

@@ -105,6 +105,7 @@ def _scatter(mode: Any) -> Any:
 MOVEMENT: Table = dict.fromkeys(("alias", "clone", "detach", "lift_fresh_copy", "_to_copy"), _same)
 MOVEMENT |= {
     "_assert_tensor_metadata": lambda *args, **expected: None,
+    "prims::convert_element_type": _same,
     "sym_size.int": lambda x, dim: x.shape[dim],
     "sym_numel": lambda x: x.size,
     "copy": lambda x, src, non_blocking=False: ops.broadcast_to(src, x.shape),
