@@ -112,6 +112,7 @@ def test_mutation_views_strides_and_promotion():
             counts // -2,
             counts + torch.tensor(1),
             x.bfloat16() > 1,
+            x.bfloat16(),
             counts.sum(),
         )
 

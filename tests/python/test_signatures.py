@@ -2,6 +2,7 @@
 
 import math
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -44,6 +45,7 @@ LIKE_NUMPY = [
     ("zeros ones", (2, 3), "int8"),
     ("full", (2, 3), 7),
     ("arange", 9, 2, -3),
+    ("arange", np.array(2), np.array(7)),
     ("arange", 0.5, 2, 0.25, "float64"),
     ("eye", 3, 4, 1, "float32"),
     ("meshgrid", V, B[0]),
@@ -161,7 +163,7 @@ OTHERS = [
     ("non_max_suppression", (BOXES[None], V[None, None, :2], 5, 0.5), np.array([[0, 0, V[:2].argmax()]])),
     ("det", (B[:, :4],), np.linalg.det(B[:, :4])),
     ("grouped_matmul", (A, np.stack([B.T, A.T]), [[1]] * 4), (A @ A.T)[:, None]),
-    ("narrow", (INTS * np.float32(0.5), "float8_e4m3fn"), (INTS / 2).astype("float8_e4m3fn")),
+    ("narrow", (INTS * np.float32(0.5), "float8_e4m3fn"), (INTS / 2).astype(ml_dtypes.float8_e4m3fn)),
     ("pack_codes", (np.array([1, 2, 3], "uint8"), 16), np.array([0x21, 3], "uint8")),
     ("unpack_codes", (np.array([0x21, 3], "uint8"), 3, 16), np.array([1, 2, 3], "uint8")),
     ("reverse_prefixes", (B, [6] * 4, 1, 0), B[:, ::-1]),

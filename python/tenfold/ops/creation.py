@@ -9,8 +9,8 @@ from numpy.typing import DTypeLike
 
 from tenfold.calls import Sizes, call, call_many
 from tenfold.dtypes import FLOAT32, FLOAT64, INT64, as_dtype, is_float
-from tenfold.operands import as_expr, as_int, as_operand, as_tensor, settled_dtype
-from tenfold.values import Operand, Scalar, Shape, Size, Tensor
+from tenfold.operands import as_expr, as_int, as_operand, as_tensor, promoted, settled_dtype
+from tenfold.values import Expr, Operand, Scalar, Shape, Size, Tensor
 
 
 def asarray(value: Operand, dtype: DTypeLike | None = None) -> Tensor:
@@ -40,14 +40,16 @@ def ones(shape: Shape, dtype: DTypeLike = "float32") -> Tensor:
 
 
 def arange(
-    start: Scalar, stop: Scalar | None = None, step: Scalar = 1, dtype: DTypeLike | None = None
+    start: Operand, stop: Operand | None = None, step: Operand = 1, dtype: DTypeLike | None = None
 ) -> Tensor:
     """The values of `dtype` from `start` up to, but without, `stop`, in steps of `step`.
 
-    One argument is the stop.
+    One argument is the stop. With bounds from data, the length is found at run time.
     """
     bounds = [as_operand(value) for value in ((0, start, step) if stop is None else (start, stop, step))]
     kind = settled_dtype(bounds) if dtype is None else as_dtype(dtype)
+    if any(isinstance(v, Tensor) or (isinstance(v, Expr) and v._raw.loads()) for v in bounds):
+        return as_tensor(call("measured_range", *promoted(bounds)), kind)
     working = INT64 if not is_float(settled_dtype(bounds)) else FLOAT64 if kind == FLOAT64 else FLOAT32
     first, end, stride = (as_expr(value, working) for value in bounds)
     return call("arange", start=first, stop=end, step=stride, dtype=kind)
