@@ -16,7 +16,7 @@ Tensor conv_transpose_by_phases(const Tensor& x, const Tensor& weight, const Ten
     if (!(window.size[d] % strides[d]).is(0) || (window.dilations[d] > 1 && window.strides[d] > 1)) return {};
     taps.push_back(window.size[d] / strides[d]);
   }
-  const Expr inputs = weight.dim(0) / groups, outputs = weight.dim(1);
+  const Expr inputs = weight.dim(0) / groups, &outputs = weight.dim(1);
   const Shape channels = joined(joined({groups}, strides), {outputs});
 
   const auto regrouped = [&](const Index& i) {
