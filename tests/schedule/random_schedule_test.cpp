@@ -23,7 +23,7 @@ class Arranger {
                           {"cache_read", &A::cache_read},
                           {"cache_write", &A::cache_write},
                           {"rfactor", &A::rfactor},
-                          {"rfactor", &A::rfactor}};
+                          {"nested rfactor", &A::rfactor_twice}};
     const Steps shapes = {{"split", &A::split}, {"split", &A::split}, {"fuse", &A::fuse}, {"reorder", &A::reorder}};
     const Steps kinds = {{"vectorize", &A::vectorize}, {"vectorize", &A::vectorize},  {"unroll", &A::unroll},
                          {"unroll", &A::unroll},       {"parallel", &A::parallel},    {"blocks", &A::blocks},
@@ -54,7 +54,7 @@ class Arranger {
       try {
         const std::string details = (this->*step)(stage);
         if (details.empty()) continue;
-        applied.push_back(name == "rfactor" && stage.name.ends_with(".partial") ? "nested rfactor" : name);
+        applied.push_back(name);
         log += fmt::format("{}: {} {}\n", stage.name, name, details);
       } catch (const InvalidModel& refusal) {
         log += fmt::format("    ({})\n", refusal.what());
@@ -142,6 +142,13 @@ class Arranger {
     }
     schedule_.rfactor(stage, chosen);
     return fmt::format("{} < {}", chosen, chosen.extent());
+  }
+
+  std::string rfactor_twice(Stage& stage) {
+    const std::string first = rfactor(stage);
+    if (first.empty()) return "";
+    const std::string second = rfactor(schedule_[Tensor(stage.formula()->values[0]->array)]);
+    return second.empty() ? "" : first + ", then " + second;
   }
 
   std::string compute_at(Stage& stage) {
