@@ -28,7 +28,17 @@ void on_loops(Compilation& c) {
   pass(c.lowered->folding);
 }
 
+/// Formulas that were read from JSON, or written out in C++, have not been through the check that `compute` makes.
+void check_reads(Compilation& c) {
+  const TrustedScope distrusted(false);
+  c.graph = transform(c.graph, [](const Node& node, const Tensors& inputs) {
+    const bool is_formula = (node.as<Compute>() || node.as<Scatter>()) && !node.pin && !inputs.empty();
+    return is_formula ? with_checked_reads(rebuild(node, inputs)[0].node()) : Tensors();
+  });
+}
+
 constexpr Pass pipeline[] = {
+    {"check-reads", check_reads},
     {"fix-dimensions", [](Compilation& c) { c.graph = c.graph.substitute(c.options.dims); }},
     {"optimize", [](Compilation& c) { c.graph = optimize(c.graph); }},
     {"expand", [](Compilation& c) { c.graph = expand(c.graph, c.target, {c.options.expansions}); }},

@@ -10,9 +10,10 @@ namespace {
 
 using Numbers = std::vector<double>;
 
-/// The finite ones of `count` points; the last is infinity. Opposite points share their sums.
+/// The finite ones of `count` points; the last is infinity. Opposite points share their sums. Points that are nearly
+/// reciprocal keep the matrices balanced: these give half the error of 1 and 1/2, and are exact in binary.
 Numbers finite_points(int64_t count) {
-  Numbers points = count >= 5 ? Numbers{1, -1, 0.5, -0.5} : count >= 3 ? Numbers{1, -1} : Numbers{};
+  Numbers points = count >= 5 ? Numbers{0.625, -0.625, 1.5, -1.5} : count >= 3 ? Numbers{1, -1} : Numbers{};
   if (count % 2 == 0) points.push_back(0);
   return points;
 }

@@ -12,6 +12,8 @@
 namespace tenfold {
 namespace {
 
+constexpr double shuffle = 0.5, gather = 8, lane_combination = 12;  ///< In plain vector operations.
+
 struct Access {
   Expr element, offset;
   bool is_packable = false;  ///< A factor of a contraction, which can be copied into any layout.
@@ -79,7 +81,6 @@ bool is_wanted_innermost(const Schedule& schedule, const Stage& stage, const Exp
 /// The cost of one point, in units of a lane of a plain vector operation.
 double cost_of(const Planner& planner, const Stage& stage, const Vectorization& form,
                const std::vector<Access>& accesses) {
-  constexpr double shuffle = 0.5, gather = 8, lane_combination = 12;
   const Expr& along = form.run.back();
   const double length = typical_count(extents_of(form.run));
   const double vectors = std::ceil(length / form.lanes);
@@ -152,7 +153,8 @@ Vectorization choose_vectorization(const Planner& planner, const Stage& stage) {
   };
 
   Vectorization best;
-  double least = INFINITY;
+  // Lanes that a scatter must gather and scatter one by one are slower than scalars in the order of memory.
+  double least = stage.formula() != nullptr ? INFINITY : 2 * gather;
   for (const bool reduces : {true, false}) {
     for (const Expr& a : candidates(reduces)) {
       if (contains(unrolled, a) || (reduces && !unrolled.empty())) continue;

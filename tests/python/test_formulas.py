@@ -278,3 +278,11 @@ def test_nothing_is_read_from_an_empty_tensor_and_no_size_is_negative():
         tenfold.compile(tenfold.Graph([x], te.compute(5, lambda i: x[i % n])))(empty)
     with pytest.raises(InvalidInput, match="cannot have the size -1"):
         tenfold.compile(tenfold.Graph([x], te.compute(n - 1, lambda i: x[i + 1] - x[i])))(empty)
+
+
+def test_a_formula_from_json_is_held_in_bounds_too():
+    x = te.placeholder((77,), "float32", name="x")
+    text = tenfold.Graph([x], [te.compute((75,), lambda i: x[i + 2], name="y")]).to_json()
+    graph = tenfold.Graph.from_json(text.replace("77", "76"))
+    with pytest.raises(tenfold.InvalidModel, match="out of bounds"):
+        tenfold.compile(graph)

@@ -78,6 +78,8 @@ class Emitter {
   Value* divide(const Expr& e, Value* a, Value* b);
   Value* compare_lanes(const Expr& e);
   Value* branch_to_side(const Expr& e);
+  Value* choose_by_branch(Value* condition, const std::function<Value*()>& then,
+                          const std::function<Value*()>& otherwise);
   bool varies(const Expr& e);
   llvm::Type* type_of(DType dtype);
   Value* widened(Value* x);

@@ -119,10 +119,9 @@ llvm::Value* Emitter::compare_lanes(const Expr& e) {
   return e.op() == Op::Lt ? ir_.CreateICmpSLT(steps, limit) : ir_.CreateICmpEQ(steps, limit);
 }
 
-/// A select between two sources, as in a concatenation, that is the same for all lanes evaluates only its side.
+/// A select between two sources, as in a concatenation or a border, evaluates only the sides that some lane takes.
 llvm::Value* Emitter::branch_to_side(const Expr& e) {
-  if (e.op() != Op::Select || e.arg(0)->has_load || varies(e.arg(0)) || !e.arg(1)->has_load || !e.arg(2)->has_load)
-    return nullptr;
+  if (e.op() != Op::Select || e.arg(0)->has_load || !e.arg(1)->has_load || !e.arg(2)->has_load) return nullptr;
   // What both sides need comes first, or nested selects would repeat it exponentially.
   const Exprs first = subexpressions({e.arg(1)});
   const std::unordered_set<Expr> in_first(first.begin(), first.end());
@@ -130,12 +129,21 @@ llvm::Value* Emitter::branch_to_side(const Expr& e) {
     if (part->has_load && part.op() != Op::Load && in_first.contains(part)) value(part);
   }
 
-  std::vector<std::pair<Value*, llvm::BasicBlock*>> sides;
-  const auto side = [&](size_t i) {
-    Value* result = varies(e) ? widened(value(e.arg(i))) : value(e.arg(i));
-    sides.emplace_back(result, ir_.GetInsertBlock());
+  const auto side = [&](size_t i) { return [&, i] { return varies(e) ? widened(value(e.arg(i))) : value(e.arg(i)); }; };
+  Value* condition = value(e.arg(0));
+  if (!is_vector(condition)) return choose_by_branch(condition, side(1), side(2));
+  const auto unused = [&] {
+    return llvm::Constant::getNullValue(llvm::FixedVectorType::get(type_of(e.dtype()), lanes_));
   };
-  emit_branch(value(e.arg(0)), [&] { side(1); }, [&] { side(2); });
+  Value* first_side = choose_by_branch(any(condition), side(1), unused);
+  return ir_.CreateSelect(condition, first_side, choose_by_branch(ir_.CreateAndReduce(condition), unused, side(2)));
+}
+
+llvm::Value* Emitter::choose_by_branch(Value* condition, const std::function<Value*()>& then,
+                                       const std::function<Value*()>& otherwise) {
+  std::vector<std::pair<Value*, llvm::BasicBlock*>> sides;
+  const auto note = [&](Value* result) { sides.emplace_back(result, ir_.GetInsertBlock()); };
+  emit_branch(condition, [&] { note(then()); }, [&] { note(otherwise()); });
   llvm::PHINode* chosen = ir_.CreatePHI(sides[0].first->getType(), 2);
   for (const auto& [result, block] : sides) chosen->addIncoming(result, block);
   return chosen;
