@@ -42,10 +42,15 @@ void NestBuilder::validate(const Stage& stage) const {
     fail("cannot compute '{}' at '{}' of '{}': {}", stage.name, stage.level, consumer.name, reason);
   };
   const int level = consumer.position_of(stage.level);
-  const auto outer = std::span(consumer.loops).first(level + 1);
-  if (std::ranges::count(outer, LoopKind::Vector, &Loop::kind) > 0)
-    refuse("that is within a vector loop; choose an outer loop");
-  const bool in_reduction = std::ranges::any_of(outer, &Loop::reduces);
+  bool in_reduction = false;
+  const auto look_outward = [&](const LoopNest& nest) {
+    const auto outer = std::span(nest.loops).first(nest.position_of(stage.level) + 1);
+    if (std::ranges::count(outer, LoopKind::Vector, &Loop::kind) > 0)
+      refuse("that is within a vector loop; choose an outer loop");
+    in_reduction |= std::ranges::any_of(outer, &Loop::reduces);
+  };
+  look_outward(consumer);
+  for (const Stage::Specialization& variant : consumer.specializations) look_outward(variant.nest);
 
   for (const Stage* part : with_epilogues(stage)) {
     for (const Stage* reader : schedule_.readers(*part)) {
@@ -62,6 +67,10 @@ void NestBuilder::validate(const Stage& stage) const {
       if (in_reduction && (reader->host == &consumer ||
                            (reader == &consumer && std::ranges::any_of(consumer.formula()->init, reads_it)))) {
         refuse("it is also read before or after the reduction; choose a loop outside that");
+      }
+      if (in_reduction && reader == &consumer && reads_it(consumer.formula()->where) &&
+          !uses_any(consumer.formula()->where, consumer.reduce_axes())) {
+        refuse("it decides whether the reduction runs at all; choose a loop outside that");
       }
       if (reader == &consumer && std::ranges::any_of(extents_of(consumer.reduce_axes()), reads_it)) {
         refuse("the extent of a loop depends on it; leave it at the top");

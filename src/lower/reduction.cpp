@@ -142,8 +142,10 @@ class ReductionWriter {
     const auto tile = filtered(levels_between(begin, end()), [&](int level) {
       return !levels_[level].reduces || levels_[level].kind == LoopKind::Vector;
     });
-    const Shape shape = mapped(
-        tile, [&](int level) { return capacity_for(levels_[level].var.extent(), levels_[level].axis.extent()); });
+    const Shape shape = mapped(tile, [&](int level) {
+      const Expr &count = levels_[level].var.extent(), &limit = levels_[level].axis.extent();
+      return limit->has_load ? count : capacity_for(count, limit);
+    });
     const bool in_registers = std::ranges::all_of(tile, [&](int level) { return levels_[level].is_static(); });
 
     Accumulators made{tile, {}, flatten_index(mapped(tile, [&](int level) { return levels_[level].var; }), shape)};
