@@ -22,14 +22,16 @@ class NodeRewriter {
   NodeRewriter(const Node& node, const Tensors& inputs, const std::function<Expr(const Expr&)>& rewrite)
       : rewrite_(rewrite), rewriter_([this](const Expr& e) { return rule(e); }) {
     for (size_t i = 0; i < inputs.size(); ++i) arrays_[node.inputs[i].array()] = inputs[i].array();
+    // A part that simplifies to one of its rewritten loads meets the rule again.
+    for (const Tensor& input : inputs) arrays_.try_emplace(input.array(), input.array());
   }
 
   Expr operator()(const Expr& e) { return rewriter_(e); }
   Exprs operator()(const Exprs& list) { return rewriter_(list); }
   ArrayRef operator()(const ArrayRef& array) {
-    const auto [entry, added] = arrays_.try_emplace(array, array);
-    if (added) entry->second = make_array(array->name, array->dtype, rewriter_(array->shape));
-    return entry->second;
+    if (const auto known = arrays_.find(array); known != arrays_.end()) return known->second;
+    const ArrayRef made = make_array(array->name, array->dtype, rewriter_(array->shape));
+    return arrays_[array] = arrays_[made] = made;
   }
 
  private:

@@ -274,7 +274,7 @@ class LoopPlanner {
     const Tensor& panels = packed_operand()->outputs[0];
     const auto last =
         std::find_if(nest_.loops.rbegin(), nest_.loops.rend(), [](const Loop& loop) { return loop.reduces; });
-    if (!form_.shares || last->is_static()) return;
+    if (!form_.shares || last == nest_.loops.rend() || last->is_static()) return;
     const int64_t width = int64_t{tile.vectors} * form_.lanes, line = Target::cache_line / size_of(panels.dtype());
     const Expr depth = product(extents_of(stage_.reduce_axes()));
     const Expr k = flatten_index(stage_.reduce_axes(), extents_of(stage_.reduce_axes()));

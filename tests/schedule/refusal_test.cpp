@@ -88,9 +88,25 @@ TEST_F(IllegalSchedule, OfPlaces) {
   expect_refusal([&](Schedule& s) { s.epilogue(s[pairs], s[total]); }, "exactly one element", "use compute_at");
   expect_refusal([&](Schedule& s) { s.compute_at(s.cache_write(s[total]), s[total], j), s[total].vectorize(j); },
                  "within a vector loop", "an outer loop");
+  expect_refusal(
+      [&](Schedule& s) {
+        s.compute_at(s.cache_write(s[total]), s[total], j);
+        s[total].specialize(n < 4).vectorize(j);
+      },
+      "within a vector loop", "an outer loop");
   const Schedule other(Graph({x}, {twice}));
   EXPECT_EQ(error_of<InvalidModel>([&] { compile(graph, {.schedule = &other}); }),
             "the schedule was made for another graph");
+}
+
+TEST(HandSchedule, SurvivesADimensionThatResolvesASelect) {
+  const Tensor x = placeholder({dim("n")}, DType::Float32, "x");
+  const Tensor y = compute(x.shape(), [&](const Index& i) { return select(i[0] < 2, x(i), 0.0f); });
+  const Graph graph({x}, {y});
+  Schedule s(graph);
+  s[y].split(s[y].axes()[0], 4);
+  const Model model = compile(graph, {.dims = {{"n", 2}}, .schedule = &s});
+  EXPECT_EQ(numbers_of(run(model, {{"x", array_of(DType::Float32, {2}, {3, 4})}})[0]), (Numbers{3, 4}));
 }
 
 TEST(HandSchedule, ReachesTheCodeThroughEveryUseOfItsOperator) {
