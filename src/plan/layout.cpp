@@ -90,10 +90,14 @@ void pack_columns(Planner& planner, Stage& stage, const Vectorization& form) {
     const Exprs batch = filtered(stage.axes(), used);
     Stage& packed =
         schedule.cache_read(stage, factor, joined(joined(batch, filtered(stage.reduce_axes(), used)), {column}));
+    // Several streams draw more from memory than one does, so a lone row reads a panel for each vector.
+    const bool is_streamed = is_constant && form.rows.empty() && form.shares &&
+                             typical_bytes(packed) > 2 * static_cast<double>(planner.target.l2_bytes);
     packed.name = "pack";
     packed.folded = is_constant;
-    packed.store_as(Layout::row_major(packed.outputs[0].rank())
-                        .cut_into_panels(int64_t{form.vectors} * form.lanes, static_cast<int>(batch.size())));
+    packed.store_as(
+        Layout::row_major(packed.outputs[0].rank())
+            .cut_into_panels(int64_t{is_streamed ? 1 : form.vectors} * form.lanes, static_cast<int>(batch.size())));
     if (is_far || !try_as_epilogue(planner, packed))
       planner.vectorization[&packed] = {{packed.axes().back()}, form.lanes};
 

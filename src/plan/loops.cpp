@@ -5,6 +5,7 @@
 #include "expr/index.h"
 #include "expr/walk.h"
 #include "plan/access.h"
+#include "plan/prefetch.h"
 #include "plan/tile.h"
 #include "plan/vector_axis.h"
 #include "support/lists.h"
@@ -131,19 +132,7 @@ class LoopPlanner {
         !vectors.ordered && vectors.kind == LoopKind::Serial && vectors.axis.extent()->high <= short_row)
       nest_.unroll(Expr(vectors.axis));
 
-    // The hardware can't foresee which rows a task will touch.
-    constexpr double lines_in_flight = 64;
-    const auto distance = static_cast<int64_t>(lines_in_flight * Target::cache_line / row_bytes);
-    Tensors tables = stage_.outputs;
-    for (const Expr& element : stage_.loads()) {
-      if (uses_any(element, row)) add_unique(tables, Tensor(element->array));
-    }
-    for (const Tensor& table : tables) {
-      const bool is_large =
-          typical_count(table.shape()) * size_of(table.dtype()) > static_cast<double>(target_.l2_bytes);
-      if (distance > 0 && (is_large || !table.size().as_int()))
-        nest_.prefetch({.array = table.array(), .loop = updates, .shift = distance});
-    }
+    Prefetcher(planner_, stage_, nest_).for_updates(updates, row, row_bytes);
   }
 
   /// The lanes of `vectors` vectors, or the least power of two that covers a shorter loop.
@@ -215,22 +204,7 @@ class LoopPlanner {
     }
     block_long_sum(contraction_factors(stage_) ? 4096 : 256);
     make_tasks();
-    if (outer.back() != panel && nest_.has_loop(outer.back())) prefetch_next_panel(outer.back(), tile);
-    if (form_.shares && model_.rows(extents_) == 1 && nest_.has_loop(panel)) prefetch_row(panel);
-  }
-
-  /// A lone row has just come from other cores. Its lines are asked for all at once, or each would stall the tile.
-  void prefetch_row(const Expr& panel) {
-    constexpr int64_t most_lines = 32;
-    for (const Expr& factor : contraction_factors(stage_).value_or(std::array<Expr, 2>())) {
-      if (!factor.defined() || factor.op() != Op::Load || uses_any(factor, form_.run)) continue;
-      const Stage* source = planner_.schedule.producer(Tensor(factor->array));
-      if (source != nullptr && !source->loop_owner().is_root()) continue;
-      const int64_t line = Target::cache_line / size_of(factor.dtype()),
-                    length = estimate(product(factor->array->shape));
-      for (int64_t offset = line; offset < length && length <= most_lines * line; offset += line)
-        nest_.prefetch({.array = factor->array, .loop = panel, .offset = offset});
-    }
+    if (form_.shares) Prefetcher(planner_, stage_, nest_).for_tiles(panel, outer.back(), tile, model_.rows(extents_));
   }
 
   /// Each row of tiles reads all the panels, and each panel all the rows. What is read again must stay in cache.
@@ -238,8 +212,8 @@ class LoopPlanner {
     if (!form_.shares) return {row_tile, panel};
     const double row_bytes = typical_count(extents_of(stage_.reduce_axes())) * size_of(stage_.outputs[0].dtype());
     const double weights = model_.shared_bytes(extents_), budget = static_cast<double>(target_.l2_bytes) / 2;
-    const bool is_batched =
-        weights > row_bytes * model_.columns(extents_) && packed_operand() && packed_operand()->folded;
+    const Stage* packed = packed_operand(planner_.schedule, stage_);
+    const bool is_batched = weights > row_bytes * model_.columns(extents_) && packed != nullptr && packed->folded;
     if (!is_batched && row_bytes * model_.columns(extents_) <= budget &&
         (model_.columns(extents_) <= model_.rows(extents_) || weights <= static_cast<double>(target_.l1_bytes)))
       return {row_tile, panel};
@@ -256,36 +230,6 @@ class LoopPlanner {
     if (blocks.is(1)) return {panel, row_tile};
     const auto [block, in_block] = nest_.split(row_tile, is_parallel_ ? maximum(ceil_div(tiles, blocks), 1) : most);
     return {block, panel, in_block};
-  }
-
-  /// The operand that is packed whole for this stage, if any.
-  const Stage* packed_operand() const {
-    for (const Stage* source : planner_.schedule.producers(stage_)) {
-      if (source->loop_owner().is_root() &&
-          std::ranges::any_of(source->layout.dimensions, [](const auto& d) { return d.divisor > 1; }))
-        return source;
-    }
-    return nullptr;
-  }
-
-  /// While the tiles of one panel run, each fetches its share of the next, so that memory is busy all the time.
-  void prefetch_next_panel(const Expr& row_tile, const RegisterTile& tile) {
-    if (packed_operand() == nullptr) return;
-    const Tensor& panels = packed_operand()->outputs[0];
-    const auto last =
-        std::find_if(nest_.loops.rbegin(), nest_.loops.rend(), [](const Loop& loop) { return loop.reduces; });
-    if (!form_.shares || last == nest_.loops.rend() || last->is_static()) return;
-    const int64_t width = int64_t{tile.vectors} * form_.lanes, line = Target::cache_line / size_of(panels.dtype());
-    const Expr depth = product(extents_of(stage_.reduce_axes()));
-    const Expr k = flatten_index(stage_.reduce_axes(), extents_of(stage_.reduce_axes()));
-    const auto typical_tiles = static_cast<int64_t>(std::ceil(model_.rows(extents_) / tile.rows));
-    const int64_t tiles = std::clamp<int64_t>(estimate(row_tile.extent()), 1, typical_tiles);
-    if (model_.rows(extents_) < 4)
-      return;  // Such a tile waits for memory anyway, and the hardware follows one stream well.
-    const int64_t step = (width + tiles - 1) / tiles;
-    const Expr share = (minimum(row_tile, tiles - 1) * depth + k) * step;
-    for (int64_t part = 0; part < step; part += line)
-      nest_.prefetch({.array = panels.array(), .loop = last->axis, .offset = (depth - k) * width + share + part});
   }
 
   /// Makes the outer loops parallel, and leaves each task enough work to hide the cost of finding its indices.
