@@ -31,7 +31,7 @@ Block fill_with_zeros(const ArrayRef& array) {
   const Expr lane = axis(width, "lane"), line = axes.back() = axis(ceil_div(array->shape.back(), width), "line");
   Index index = axes;
   index.back() = line * width + lane;
-  Block block = guarded(index.back() < array->shape.back(), {statement(Store{array, index, zero})});
+  Block block = guarded(index.back() < array->shape.back(), {statement(Store{array, load(array, index)->args, zero})});
   block = {statement(For{lane, width, LoopKind::Vector, std::move(block)})};
   for (auto a = axes.rbegin(); a != axes.rend(); ++a)
     block = {statement(For{*a, a->extent(), LoopKind::Serial, std::move(block)})};
