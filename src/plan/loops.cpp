@@ -204,6 +204,7 @@ class LoopPlanner {
     }
     block_long_sum(contraction_factors(stage_) ? 4096 : 256);
     make_tasks();
+    if (!form_.shares && row_parts.empty()) Prefetcher(planner_, stage_, nest_).for_columns();
     if (form_.shares) Prefetcher(planner_, stage_, nest_).for_tiles(panel, outer.back(), tile, model_.rows(extents_));
   }
 

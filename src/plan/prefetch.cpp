@@ -63,6 +63,19 @@ void Prefetcher::lone_row(const Expr& panel) {
   }
 }
 
+void Prefetcher::for_columns() {
+  constexpr int64_t most_rows = 64, tiles_ahead = 4;
+  const auto first = std::ranges::find_if(nest_.loops, &Loop::reduces);
+  if (stage_.reduce_axes().size() != 1 || first->is_static() || first == nest_.loops.begin() || is_ragged(stage_) ||
+      typical_count(extents_of(stage_.reduce_axes())) > most_rows ||
+      typical_bytes(stage_) < static_cast<double>(planner_.target.l1_bytes))
+    return;
+  for (const Expr& element : find_all(stage_.formula()->values, Op::Load)) {
+    if (find_all(element->args, Op::Load).empty() && typical_count(element->array->shape) >= typical_points(stage_))
+      nest_.prefetch({.array = element->array, .loop = first->axis, .along = (first - 1)->axis, .shift = tiles_ahead});
+  }
+}
+
 void Prefetcher::for_updates(const Expr& updates, const Exprs& row, double row_bytes) {
   constexpr double lines_in_flight = 64;
   const auto distance = static_cast<int64_t>(lines_in_flight * Target::cache_line / row_bytes);

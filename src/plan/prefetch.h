@@ -15,6 +15,8 @@ class Prefetcher {
 
   /// For register tiles that share their vectors. `innermost` is the last loop around a tile, and `rows` are typical.
   void for_tiles(const Expr& panel, const Expr& innermost, const RegisterTile& tile, double rows);
+  /// For a reduction down the columns of a few long rows, which are more streams than the hardware follows.
+  void for_columns();
   /// For a scatter, whose rows the hardware can't foresee.
   void for_updates(const Expr& updates, const Exprs& row, double row_bytes);
 
