@@ -114,7 +114,10 @@ const Expr& Iteration::local_value(const Expr& axis) {
   };
   if (fate(axis) == nullptr) {
     Level& level = levels[nest_.position_of(axis)];
-    level.var = tenfold::axis(level.is_static() ? std::min(limit->high, axis.extent()->high) : limit, axis->text);
+    // Even an empty reduction needs a lane, to hold its identity.
+    const int64_t least = level.reduces && level.kind == LoopKind::Vector ? 1 : 0;
+    const int64_t count = std::max(std::min(limit->high, axis.extent()->high), least);
+    level.var = tenfold::axis(level.is_static() ? count : limit, axis->text);
     return values_[axis] = level.is_static() ? guard(level.var) : level.var;
   }
   const Expr value = match(
