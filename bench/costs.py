@@ -1,10 +1,13 @@
 """What a race does not show: `python -m bench.costs [NAME]...`"""
 
 import argparse
+import json
 import multiprocessing
 import os
 import re
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -119,6 +122,23 @@ def variants() -> Iterator[str]:
     yield "geometric mean: {:.2f}, {:.2f}".format(*map(statistics.geometric_mean, zip(*ratios, strict=True)))
 
 
+def limits() -> Iterator[str]:
+    """The share of each model's time that its kernels would need at their limits, by `tenfold bench`."""
+    with tempfile.TemporaryDirectory() as folder:
+        for case in exported(*(Case(workload.name) for workload in MODELS)):
+            command = [sys.executable, "-m", "tenfold", "bench", str(case.model_path), "--profile", "--json"]
+            command += ["--threads", str(THREADS), "--seconds", "0.5"]
+            for number, (name, array) in enumerate(case.load_feed().items()):
+                np.save(path := Path(folder, f"{number}.npy"), array)
+                command += ["--input", f"{name}={path}"]
+            report = json.loads(subprocess.check_output(command))
+            flops, bytes_ = (report["limits"][f"{kind}_per_second"] for kind in ("flops", "bytes"))
+            steps = report["profile"]
+            least = sum(min(max(x["flops"] / flops, x["bytes"] / bytes_), x["seconds"]) for x in steps)
+            share = least / sum(x["seconds"] for x in steps)
+            yield f"{case.name}: {share:.0%}, of {flops / 1e9:.0f} GFLOP/s and {bytes_ / 1e9:.0f} GB/s"
+
+
 def status_bytes(field: str) -> int:
     return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
@@ -169,7 +189,7 @@ def accuracy() -> Iterator[str]:
 
 
 MEASURES: dict[str, Callable[[], Iterator[str]]] = {
-    measure.__name__: measure for measure in (calls, formulas, compiling, variants, memory, accuracy)
+    measure.__name__: measure for measure in (calls, formulas, compiling, variants, limits, memory, accuracy)
 }
 
 

@@ -1,9 +1,11 @@
 """Batch inference with Ray Data. The model is compiled once, and reaches each worker as a pickle."""
 
+import os
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import ray
 
 import tenfold
 from tenfold import ops, te
@@ -17,7 +19,17 @@ class Classify:
         return {"data": batch["data"], "label": self.model(batch["data"])}
 
 
+def keep_ray_to_this_machine(home: str) -> None:
+    """Gives Ray a cluster on the loopback interface that reports nothing. It must precede `import ray`."""
+    # Without this file, Ray asks the clouds' metadata servers where it runs, even with reporting off.
+    Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+    os.environ.update(HOME=home, RAY_TMPDIR=home, RAY_ADDRESS="local", RAY_USAGE_STATS_ENABLED="0")
+    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # On any system, this chooses the loopback address.
+
+
 def main() -> None:
+    import ray
+
     random = np.random.default_rng(0)
     weights = random.integers(-9, 9, (16, 4)).astype("float32")
     rows = random.integers(-9, 9, (1000, 16)).astype("float32")
@@ -37,4 +49,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as folder:
+        keep_ray_to_this_machine(folder)
+        main()
