@@ -117,7 +117,7 @@ void choose_rows(const Planner& planner, const Stage& stage, Vectorization& form
       others, [&](const Expr& a) { return std::ranges::none_of(varying, [&](const Expr& e) { return uses(e, a); }); });
   const bool is_window = std::ranges::any_of(varying, [&](const Expr& e) {
     return std::ranges::any_of(e->args, [&](const Expr& i) {
-      return !others.empty() && uses(i, others.back()) && uses_any(i, stage.reduce_axes());
+      return !others.empty() && !i->has_load && uses(i, others.back()) && uses_any(i, stage.reduce_axes());
     });
   });
   form.shares = !form.rows.empty() || (contraction_factors(stage) && !is_window);
