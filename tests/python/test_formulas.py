@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tenfold
-from kernels import assert_same, compiled, floats, run, whole
+from formula_runs import assert_same, compiled, floats, run, whole
 from tenfold import InvalidInput, InvalidModel, ops, te
 
 n, m = te.dim("n"), te.dim("m")

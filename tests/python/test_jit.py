@@ -7,7 +7,7 @@ import pytest
 
 import tenfold
 from examples import numpy_functions
-from kernels import assert_same, floats, rng, whole
+from formula_runs import assert_same, floats, rng, whole
 from tenfold import InvalidInput, InvalidModel, Unsupported
 
 

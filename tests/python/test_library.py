@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tenfold
-from kernels import assert_same, compiled, floats, inputs_like, rng, run, whole
+from formula_runs import assert_same, compiled, floats, inputs_like, rng, run, whole
 from tenfold import InvalidInput, InvalidModel, ops, te
 
 # argmax and argmin.

@@ -9,7 +9,7 @@ import onnx.parser
 import pytest
 
 import tenfold
-from kernels import assert_same, compiled, floats, run, whole
+from formula_runs import assert_same, compiled, floats, run, whole
 from tenfold import Graph, InvalidInput, InvalidModel, Unsupported, ops, te
 
 n, m = te.dim("n"), te.dim("m")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tenfold
-from kernels import assert_same, whole
+from formula_runs import assert_same, whole
 from tenfold import InvalidModel, ops, te
 
 n, m, depth = te.dim("n"), te.dim("m"), te.dim("depth")

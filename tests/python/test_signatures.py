@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tenfold
-from kernels import assert_same, floats, rng, whole
+from formula_runs import assert_same, floats, rng, whole
 from tenfold import ops
 
 A, B, IMAGE, FILTER = (
