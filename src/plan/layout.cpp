@@ -111,11 +111,14 @@ void pack_columns(Planner& planner, Stage& stage, const Vectorization& form) {
 }
 
 /// Whether it adds up a tall, large matrix by columns. Then each core should take the rows that it has just written.
-bool sums_tall_columns(const Planner& planner, const Stage& stage, const Vectorization& form) {
+bool sums_tall_columns(const Planner& planner, const Stage& stage) {
   const double length = typical_count(extents_of(stage.reduce_axes()));
-  return has_register_tiles(stage, form) && form.rows.empty() && !form.shares && !stage.folded && !is_ragged(stage) &&
-         stage.reduce_axes().size() > 1 && length > 2 * typical_count(stage.shape()) &&
-         length * typical_bytes(stage) > static_cast<double>(planner.target.l1_bytes) * 4;
+  if (stage.reduce_axes().size() < 2 || stage.folded || is_ragged(stage) ||
+      length <= 2 * typical_count(stage.shape()) ||
+      length * typical_bytes(stage) <= static_cast<double>(planner.target.l1_bytes) * 4)
+    return false;
+  const Vectorization form = choose_vectorization(planner, stage);
+  return has_register_tiles(stage, form) && form.rows.empty() && !form.shares;
 }
 
 /// Whether register tiles would store a large output lane by lane. It is then stored in their order, and transposed.
@@ -170,7 +173,7 @@ void choose_layouts(Planner& planner) {
       choose_layout(planner, planner.schedule.cache_write(*stage));
       stage->is_kept = true;
     }
-    if (stage->reduces() && sums_tall_columns(planner, *stage, choose_vectorization(planner, *stage))) {
+    if (sums_tall_columns(planner, *stage)) {
       choose_layout(planner, planner.schedule.rfactor(*stage, stage->reduce_axes()[0]));
     }
     choose_layout(planner, *stage);

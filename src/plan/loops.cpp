@@ -13,6 +13,12 @@
 namespace tenfold {
 namespace {
 
+/// The loops of a nest other than `taken`, outermost first.
+Exprs other_loops(const LoopNest& nest, const Exprs& taken) {
+  return filtered(mapped(nest.loops, [](const Loop& loop) { return loop.axis; }),
+                  [&](const Expr& loop) { return !contains(taken, loop); });
+}
+
 /// Arranges the loops that compute one region of a stage.
 class LoopPlanner {
  public:
@@ -83,9 +89,7 @@ class LoopPlanner {
                                            form_.run.back(), form_.lanes) == Spread::Far;
         const Expr neighbours =
             nest_.split(across, is_short || (scatters && form_.lanes <= 16) ? std::min(form_.lanes, 16) : 4).inner;
-        const Exprs loops = mapped(nest_.loops, [](const Loop& loop) { return loop.axis; });
-        nest_.reorder(joined(filtered(loops, [&](const Expr& loop) { return loop != neighbours && loop != lane; }),
-                             {neighbours, lane}));
+        nest_.reorder(joined(other_loops(nest_, {neighbours, lane}), {neighbours, lane}));
         lane = nest_.fuse(neighbours, lane);
       }
       if (stage_.reduces()) nest_.reorder(joined(joined(stage_.reduce_axes(), loops_of(unrolled)), {lane}));
@@ -121,8 +125,7 @@ class LoopPlanner {
     const double row_bytes = typical_count(extents_of(row)) * size_of(stage_.outputs[0].dtype());
     if (ordered.empty() || std::ranges::any_of(nest_.loops, is_parallel) || row_bytes < Target::cache_line) return;
 
-    const Exprs all = mapped(nest_.loops, [](const Loop& loop) { return loop.axis; });
-    nest_.reorder(joined(ordered, filtered(all, [&](const Expr& loop) { return !contains(ordered, loop); })));
+    nest_.reorder(joined(ordered, other_loops(nest_, ordered)));
     const Expr updates = fuse_all(ordered);
     // Every task scans all updates, which takes about as long as a quarter of a cache line of one.
     nest_.partition(updates, static_cast<int64_t>(4 * row_bytes / Target::cache_line));
@@ -309,8 +312,7 @@ void arrange_group(const Planner& planner, Stage& anchor, const Group& group) {
         anchor.split(tiles.back(), is_guess ? minimum(maximum(even, 1), group.block) : group.block);
     inside[std::exchange(tiles.back(), blocks)] = in_block;
   }
-  const Exprs all = mapped(anchor.loops, [](const Loop& loop) { return loop.axis; });
-  anchor.reorder(joined(tiles, filtered(all, [&](const Expr& loop) { return !contains(tiles, loop); })));
+  anchor.reorder(joined(tiles, other_loops(anchor, tiles)));
   for (const Expr& loop : tiles) anchor.parallel(loop);
 
   for (const auto& [stage, extents] : group.members) {
