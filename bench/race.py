@@ -17,7 +17,7 @@ from typing import Any
 
 from bench.accuracy import WrongAnswer, check_outputs
 from bench.engines import ENGINES, Settings, reference_outputs
-from bench.workloads import Case
+from bench.workloads import Array, Case
 
 ROUND_SECONDS = 0.08
 SAMPLE_SECONDS = 0.001  # shorter calls are timed in groups, so that reading the clock costs nothing
@@ -52,7 +52,13 @@ class Race:
     results: dict[str, Result]
 
 
-def race(case: Case, engines: Sequence[str], settings: Settings, rounds: int) -> Race:
+def race(
+    case: Case,
+    engines: Sequence[str],
+    settings: Settings,
+    rounds: int,
+    check: Callable[[Sequence[Array], Sequence[Array]], float] = check_outputs,
+) -> Race:
     """Checks each engine's outputs, then times those that are right. One's failure does not stop the rest."""
     expected = reference_outputs(case, case.load_feed())
     results = {engine: Result() for engine in engines}
@@ -62,7 +68,7 @@ def race(case: Case, engines: Sequence[str], settings: Settings, rounds: int) ->
             workers[engine] = stack.enter_context(start_worker(engine, case, settings))
             with recording_failure(result):
                 result.compile_seconds, outputs = receive(workers[engine])
-                result.error = check_outputs(outputs, expected)
+                result.error = check(outputs, expected)
 
         for number in range(rounds):
             first = number % len(engines)

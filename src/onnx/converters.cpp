@@ -47,12 +47,11 @@ std::string qualified_type(const NodeProto& node) {
 }
 
 Converter find_converter(const NodeProto& node, int64_t opset) {
-  if (!node.domain.empty()) {
-    const OperatorRef op = find_operator(qualified_type(node));
-    if (op == nullptr) return {};
+  const std::string type = qualified_type(node);
+  if (const OperatorRef op = node.domain.empty() ? nullptr : find_operator(type))
     return [op, &node](Use& use) { return call_registered(op, node, use); };
-  }
-  const auto versions = table().find(node.type);
+  // A type of the default domain that is spelled like a qualified one is not that operator.
+  const auto versions = node.type.find("::") == Text::npos ? table().find(type) : table().end();
   if (versions == table().end()) return {};
   const auto later = versions->second.upper_bound(opset);
   return later == versions->second.begin() ? Converter() : std::prev(later)->second;

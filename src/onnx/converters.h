@@ -18,8 +18,8 @@ struct Outputs : Tensors {
 using Converter = std::function<Outputs(Use&)>;
 
 struct Conversion {
-  Text type;
-  int64_t since = 0;  ///< It holds from this opset until that of the type's next row.
+  Text type;          ///< As `qualified_type` spells it, such as "com.microsoft::Gelu".
+  int64_t since = 0;  ///< It holds from this opset of the default domain until that of the type's next row.
   Converter convert;
 };
 using Conversions = std::vector<Conversion>;
@@ -37,8 +37,8 @@ Conversions signal_conversions();
 
 Exprs as_exprs(const auto& numbers) { return {numbers.begin(), numbers.end()}; }
 
-/// Empty if the node's operator is not supported. Other domains are served by registered operators named
-/// "domain::Type".
+/// Empty if the node's operator is not supported. Outside the default domain, a registered operator named
+/// "domain::Type" comes before the tables.
 Converter find_converter(const NodeProto& node, int64_t opset);
 
 /// "Type", or "domain::Type" outside the default domain.

@@ -50,6 +50,9 @@ void require_supported(const ModelProto& model) {
     if (opset < oldest_opset || opset > newest_opset)
       fail<Unsupported>("opset {} is not supported, only {} to {}", opset, oldest_opset, newest_opset);
   }
+  // All of ONNX Runtime's own operators have one version.
+  if (const auto own = model.opsets.find("com.microsoft"); own != model.opsets.end() && own->second != 1)
+    fail<Unsupported>("opset {} of com.microsoft is not supported, only 1", own->second);
   if (!survey.lacking.empty())
     fail<Unsupported>("the model has operators that are not supported: {}", fmt::join(survey.lacking, ", "));
 }

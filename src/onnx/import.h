@@ -47,7 +47,7 @@ Graph import_onnx(Bytes data, size_t size, const ImportOptions& options = {});
 /// The operators that keep the model at `path` from importing, each once and sorted, as "Type" or "domain::Type".
 std::vector<std::string> unsupported_operators(const std::string& path);
 
-/// The types in ONNX's default domain that can be imported, sorted.
+/// The operators that can be imported, sorted, as "Type" or "domain::Type".
 std::vector<std::string> supported_operators();
 
 }  // namespace tenfold
