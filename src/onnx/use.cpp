@@ -1,6 +1,7 @@
 #include "onnx/use.h"
 
 #include "expr/print.h"
+#include "onnx/converters.h"
 #include "ops/checks.h"
 #include "support/lists.h"
 
@@ -97,6 +98,19 @@ void Use::only(Text attribute, int64_t supported) {
 std::optional<Ints> Use::axes(size_t position, int64_t since) {
   if (opset() < since) return has("axes") ? std::optional(list("axes")) : std::nullopt;
   return has_input(position) ? std::optional(integers(position)) : std::nullopt;
+}
+
+Tensors Use::as(Text type, Tensors inputs) {
+  NodeProto node = proto_;
+  node.domain = {};
+  node.type = type;
+  node.inputs.assign(inputs.size(), "an operand");
+  Context newest = context_;
+  newest.opset = newest_opset;
+  Use other(node, std::move(inputs), newest);
+  Tensors results = find_converter(node, newest_opset)(other);
+  read_attributes_.merge(other.read_attributes_);
+  return results;
 }
 
 void Use::require_all_read() const {

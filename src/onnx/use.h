@@ -68,6 +68,9 @@ class Use {
   /// The axes, if there are any: an attribute before opset `since`, and from then on the input at `position`.
   std::optional<Ints> axes(size_t position, int64_t since);
 
+  /// What the newest version of the default domain's operator `type` gives for `inputs` and this node's attributes.
+  Tensors as(Text type, Tensors inputs);
+
   /// Refuses an attribute or input that the converter didn't ask for.
   void require_all_read() const;
 
