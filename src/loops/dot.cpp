@@ -67,7 +67,7 @@ class Drawing {
     const std::string label = id + "  " + dot_line(headline_(s), longest_statement);
     if (const auto* loop = as<For>(s)) {
       // In the order of `LoopKind`.
-      constexpr std::string_view colors[] = {"#ffffff", "#f9c9b6", "#d9f0d3", "#d6e4f5"};
+      constexpr std::string_view colors[] = {"#ffffff", "#f9c9b6", "#d9f0d3", "#d6e4f5", "#f9c9b6", "#fde3c8"};
       return {cluster(id, label, colors[static_cast<size_t>(loop->kind)], loop->body, depth)};
     }
     if (const auto* branch = as<If>(s)) {

@@ -55,6 +55,12 @@ class Printer {
           return line("assert {}, {} {}", {show(a.condition), fmt::format("{:?}", a.message), show(a.details)});
         },
         [&](const Prefetch& p) { return line("prefetch {}{}", {naming_.array(p.array), show(p.index)}); },
+        [&](const Barrier&) { return std::string("barrier"); },
+        [&](const Allreduce& a) {
+          return line("allreduce {} over {}: {} -> {}",
+                      {arguments(a.totals, {}), fmt::format("{} threads, {} apart", a.width, a.stride),
+                       show(joined(a.left, a.right)), show(a.combined)});
+        },
         [&](const Allocate& a) {
           return line("{}: {}{} in {}",
                       {naming_.array(a.array), std::string(name_of(a.array->dtype)), show(a.array->shape), place(a)});
@@ -74,8 +80,8 @@ class Printer {
   }
 
   std::string place(const Allocate& a) {
-    constexpr std::string_view names[] = {"registers", "scratch",        "workspace", "weights",
-                                          "input",     "shape of input", "output",    "growing block"};
+    constexpr std::string_view names[] = {"registers",      "scratch", "workspace",     "weights", "input",
+                                          "shape of input", "output",  "growing block", "shared"};
     const std::string memory(names[static_cast<int>(a.memory)]);
     return a.place.defined() ? fmt::format("{} at {}", memory, show(a.place)) : memory;
   }

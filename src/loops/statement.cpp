@@ -27,14 +27,18 @@ void visit_fields(Kind& s, const OnExpr& expr, const OnArray& array, const OnBlo
     expr(s.condition), exprs(s.details);
   } else if constexpr (std::is_same_v<K, Prefetch>) {
     array(s.array), exprs(s.index);
+  } else if constexpr (std::is_same_v<K, Allreduce>) {
+    std::ranges::for_each(s.totals, array);
+    exprs(s.left), exprs(s.right), exprs(s.combined);
   } else if constexpr (std::is_same_v<K, Allocate>) {
     array(s.array), exprs(s.output_shape);
     if (s.place.defined()) expr(s.place);
     if (s.parent) array(s.parent);
-  } else {
-    static_assert(std::is_same_v<K, Launch>);
+  } else if constexpr (std::is_same_v<K, Launch>) {
     std::ranges::for_each(s.arrays, array);
     exprs(s.scalars), expr(s.tasks), expr(s.scratch_bytes), expr(s.flops), expr(s.bytes);
+  } else {
+    static_assert(std::is_same_v<K, Barrier>);
   }
 }
 
@@ -45,7 +49,7 @@ void append(Block& block, const Block& more) { block.insert(block.end(), more.be
 }  // namespace
 
 std::string_view name_of(LoopKind kind) {
-  constexpr std::string_view names[] = {"serial", "parallel", "unrolled", "vectorized"};
+  constexpr std::string_view names[] = {"serial", "parallel", "unrolled", "vectorized", "grid", "threads"};
   return names[static_cast<int>(kind)];
 }
 

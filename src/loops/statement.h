@@ -1,4 +1,19 @@
 // Structured, imperative statements: what schedules lower to, and what the loop builder writes.
+//
+// For a GPU, a kernel is a Grid loop whose body is exactly one Threads loop, whose body is what one thread runs. A
+// schedule's block.x/y/z and thread.x/y/z, and its stages' different thread counts, have been turned into arithmetic on
+// those two variables and into plain `If`s, so launches are one-dimensional. A printer may assume:
+//  - No other Grid or Threads loop lies inside, and there is no Parallel loop, Scratch memory or Prefetch anywhere.
+//  - The Grid's extent is computed on the host and may be 0. The Threads' is a constant within the target's limit.
+//  - All threads of a block reach the same Barriers and Allreduces, in the same order, and none is in a Vector loop.
+//  - Shared allocations open the body of the Threads loop. No thread reads global memory that another one writes.
+//  - A Vector loop's iterations are independent, so it may be written out like an Unrolled one. It asks for wide
+//    accesses: where an index is `base + lane`, with `base` provably a multiple of the extent, and no condition on the
+//    access uses the lane, one load or store should serve all lanes. All arrays must be aligned to 16 bytes for that.
+//  - A thread that fails an Assert must stop, and may: such a kernel has no Barrier or Allreduce. A thread that fails a
+//    Check reports it and goes on, which is safe, since a checked index is also clamped.
+// Outside kernels there are only serial For, If, Let, Assert and Allocate (of Workspace), which the host runs. Their
+// expressions may load from device memory. Serial work is a kernel of one block and one thread.
 #pragma once
 
 #include <functional>
@@ -20,6 +35,8 @@ enum class LoopKind : uint8_t {
   Parallel,  ///< Iterations are independent, and may run on different threads.
   Unrolled,  ///< Has a constant extent.
   Vector,    ///< Has a constant extent. Each statement of the body runs for all iterations, the lanes, at once.
+  Grid,      ///< Each iteration is a block of a GPU's threads.
+  Threads,   ///< Each iteration is a thread of a block.
 };
 
 std::string_view name_of(LoopKind kind);
@@ -65,8 +82,24 @@ struct Prefetch {
   Index index;
 };
 
+/// Waits for all threads of the block, which then see each other's stores to Shared memory.
+struct Barrier {};
+
+/// Combines partial results across threads, element by element, and leaves the totals in place for each of them.
+/// Thread `t` is in a group with the `width` threads that differ from it only in `t / stride % width`.
+///
+/// Both numbers are powers of two, and the block's thread count is a multiple of their product and of 32. The reducer
+/// is associative and commutative, and the order must be the same on each run. Lowering leaves shared memory free for
+/// one element of each of `totals` for each thread, for the largest Allreduce of the kernel. The printer declares that,
+/// and adds the barriers that its use and reuse need.
+struct Allreduce {
+  std::vector<ArrayRef> totals;  ///< In Registers, all of one size: one for each component of the reducer.
+  Exprs left, right, combined;   ///< The reducer. `combined` uses only the variables `left` and `right`, and no load.
+  int64_t width = 1, stride = 1;
+};
+
 enum class Memory : uint8_t {
-  Registers,   ///< Small, of constant size, and best indexed by constants.
+  Registers,   ///< The thread's own. Small, of constant size, and best indexed by constants.
   Scratch,     ///< The thread's own, at the byte offset `place`.
   Workspace,   ///< The call's own, at the byte offset `place` of `parent`, or allocated alone if there is none.
   Weights,     ///< At the byte offset `place` of the weights.
@@ -74,6 +107,7 @@ enum class Memory : uint8_t {
   InputShape,  ///< The dimensions of that input, as int64.
   Output,      ///< The model's output number `place`, allocated here with the shape `output_shape`.
   Growing,     ///< The call's block number `place`, which keeps its contents when it is allocated again, at any size.
+  Shared,      ///< Of constant size, and common to the threads of a GPU's block.
 };
 
 /// Gives `array` memory for the rest of the block.
@@ -94,7 +128,8 @@ struct Launch {
   int step = 0;
 };
 
-struct StatementNode : std::variant<For, If, Break, Let, Store, Assert, Prefetch, Allocate, Launch> {
+struct StatementNode
+    : std::variant<For, If, Break, Let, Store, Assert, Prefetch, Barrier, Allreduce, Allocate, Launch> {
   using Kind = variant;
   using variant::variant;
   const Kind& kind() const { return *this; }

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <charconv>
+
 #include "runtime/cpu.h"
 #include "support/lists.h"
 
@@ -19,6 +21,25 @@ Target describe_cpu(std::string cpu, Architecture architecture, std::vector<std:
   if (arm) target.l1_bytes = int64_t{64} << 10;
   if (arm || has("avx512f")) target.l2_bytes = int64_t{1} << 20;
   return target;
+}
+
+std::optional<Target> describe_gpu(std::string_view name) {
+  if (name == "opencl") return Target{.cpu = std::string(name), .gpu = Gpu{}};
+
+  // An H100's multiprocessors, and the shared memory that a kernel gets without asking for more.
+  Gpu gpu{.api = GpuApi::Cuda, .multiprocessors = 132, .shared_bytes = int64_t{48} << 10};
+  if (constexpr std::string_view prefix = "cuda-sm"; name.starts_with(prefix)) {
+    const char* end = name.data() + name.size();
+    if (std::from_chars(name.data() + prefix.size(), end, gpu.capability).ptr != end || gpu.capability <= 0) return {};
+  } else if (name != "cuda") {
+    return {};
+  }
+  return Target{.cpu = std::string(name), .gpu = gpu};
+}
+
+bool Target::matches(std::string_view filter) const {
+  const bool is_cuda = gpu && gpu->api == GpuApi::Cuda;
+  return filter.empty() || filter == cpu || filter == (gpu ? "gpu" : "cpu") || (is_cuda && filter == "cuda");
 }
 
 Target on_this_machine(Target target) {

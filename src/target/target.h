@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,8 +12,21 @@ namespace tenfold {
 
 enum class Architecture : uint8_t { X86_64, AArch64 };
 
+enum class GpuApi : uint8_t { OpenCL, Cuda };
+
+struct Gpu {
+  GpuApi api = GpuApi::OpenCL;
+  int capability = 0;                        ///< CUDA's, as in 90 for sm_90; 0 if the target's name gives none.
+  int multiprocessors = 64;                  ///< Expected. Tiles shrink until there is a block for each.
+  int64_t shared_bytes = int64_t{32} << 10;  ///< What a block may declare. OpenCL promises no more than this.
+
+  static constexpr int warp = 32;
+  static constexpr int max_threads = 1024;  ///< Of a block.
+  static constexpr int access_bytes = 16;   ///< The widest load or store of one thread.
+};
+
 struct Target {
-  std::string cpu;  ///< LLVM's name for it.
+  std::string cpu;  ///< LLVM's name for it, or a GPU target's name.
   Architecture architecture = Architecture::X86_64;
   std::vector<std::string> features;  ///< The instruction sets that code may use, by LLVM's names.
 
@@ -26,17 +40,22 @@ struct Target {
 
   int cores = 8;  ///< Expected. It shapes tiles, so that work divides evenly, but never results.
 
+  std::optional<Gpu> gpu = {};  ///< If set, kernels run there, and the numbers above mean nothing for them.
+
   static constexpr int cache_line = 64;
   /// What one core streams from memory. Servers range from 4 to 9.
   static constexpr double memory_bytes_per_cycle = 7;
 
   int lanes(DType dtype) const { return vector_bytes / size_of(dtype); }
   /// Whether an expansion's filter, "cpu", "gpu", a target's name or nothing, admits this target.
-  bool matches(std::string_view filter) const { return filter.empty() || filter == "cpu" || filter == cpu; }
+  /// "cuda" admits each CUDA target.
+  bool matches(std::string_view filter) const;
 };
 
 /// The target with these instruction sets, and the caches that are usual beside them.
 Target describe_cpu(std::string cpu, Architecture architecture, std::vector<std::string> features);
+/// The target "opencl", "cuda" or "cuda-smNN", or nothing for any other name.
+std::optional<Target> describe_gpu(std::string_view name);
 /// `target` with the caches and cores of this machine.
 Target on_this_machine(Target target);
 

@@ -91,6 +91,8 @@ void Emitter::emit(const Block& block) {
         s->kind(), [&](const Let& let) { bind(let.var, value(let.value), depth_); },
         [&](const Store& store) { emit_store(store); }, [&](const Prefetch& hint) { emit_prefetch(hint); },
         [&](const Assert& a) { emit_check(a.condition, a.message, a.details); },
+        [](const Barrier&) { ensure(false, "only a GPU has barriers"); },
+        [](const Allreduce&) { ensure(false, "only a GPU reduces across threads"); },
         [&](const auto& other) { emit(other); });
   }
 }
@@ -254,6 +256,7 @@ void Emitter::emit(const Allocate& allocation) {
         if (allocation.parent) return at_place(memory_.at(allocation.parent).pointer);
         return from_host(offsetof(abi::Host, allocate), {value(size_in_bytes(array))});
       case Growing: return from_host(offsetof(abi::Host, grow), {value(allocation.place), value(size_in_bytes(array))});
+      case Shared: ensure(false, "only a GPU has shared memory"); break;
       case Output: break;
     }
     const auto shape = mapped(allocation.output_shape, [&](const Expr& extent) { return value(extent); });

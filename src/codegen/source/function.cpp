@@ -159,6 +159,8 @@ void FunctionPrinter::print(const Allocate& allocation) {
 }
 
 void FunctionPrinter::print(const Launch&) { ensure(false, "only the entry function launches kernels"); }
+void FunctionPrinter::print(const Barrier&) { ensure(false, "only a GPU has barriers"); }
+void FunctionPrinter::print(const Allreduce&) { ensure(false, "only a GPU reduces across threads"); }
 
 std::string FunctionPrinter::declare(const ArrayRef& array, bool is_constant) {
   const std::string element = (is_constant ? "const " : "") + scalars_.type(array->dtype);

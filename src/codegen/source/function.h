@@ -26,6 +26,8 @@ class FunctionPrinter {
  protected:
   virtual void print(const Allocate& allocation);
   virtual void print(const Launch& launch);
+  virtual void print(const Barrier& barrier);
+  virtual void print(const Allreduce& allreduce);
 
   /// Prints a whole function's statements, without those whose results nothing uses, and returns all its text.
   std::string finish(const Block& body);
