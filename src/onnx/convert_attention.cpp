@@ -1,5 +1,6 @@
 // Attention, and the other operators of language models.
 #include "graph/formula.h"
+#include "onnx/attention_parts.h"
 #include "onnx/converters.h"
 #include "ops/broadcast.h"
 #include "ops/checks.h"
@@ -8,15 +9,6 @@
 
 namespace tenfold::onnx {
 namespace {
-
-/// From [batch, sequence, heads * width] to [batch, sequence, heads, width].
-Tensor split_heads(const Tensor& x, int64_t heads) {
-  ops::require_rank(x, 3, "an input with its heads side by side");
-  if (heads < 1) fail("the number of heads must be positive, not {}", heads);
-  return ops::reshape(x, {x.dim(0), x.dim(1), heads, x.dim(2) / heads});
-}
-
-Tensor join_heads(const Tensor& x) { return ops::reshape(x, {x.dim(0), x.dim(1), product(ops::tail(x.shape(), 2))}); }
 
 /// An input as [batch, heads, sequence, width]. One of rank 3 has as many heads as `attribute` says.
 Tensor by_head(Use& n, size_t position, Text attribute) {
@@ -31,17 +23,6 @@ Tensor by_head(Use& n, size_t position, Text attribute) {
 /// The result `y`, [batch, heads, sequence, width], in the form of the first input.
 Tensor like_input(Use& n, const Tensor& y) {
   return ops::astype(n[0].rank() == 3 ? join_heads(ops::swapaxes(y, 1, 2)) : y, n[0].dtype());
-}
-
-/// `x` with each of its heads, on `axis`, repeated to make `heads`.
-Tensor shared_by(const Tensor& x, const Expr& heads, int axis) {
-  require(eq(heads % x.dim(axis), 0), "{} heads cannot share {}", {heads, x.dim(axis)});
-  return heads == x.dim(axis) ? x : ops::repeat(x, heads / x.dim(axis), axis);
-}
-
-/// 0 where `allowed` holds, and minus infinity elsewhere.
-Tensor as_bias(const Tensor& allowed, DType dtype) {
-  return ops::where(allowed, ops::asarray(0, dtype), ops::asarray(lowest(dtype), dtype));
 }
 
 /// Which keys each query may see by its position, for scores of `shape`. Undefined if it may see all.
@@ -88,14 +69,9 @@ Tensors attention(Use& n) {
   };
   const Tensor queries = ops::widened(by_head(n, 0, "q_num_heads")), keys = with_past(1), values = with_past(2);
   const DType working = queries.dtype();
-  const auto for_each_query_head = [&](const Tensor& x) {
-    return shared_by(ops::astype(x, working), queries.dim(1), 1);
-  };
 
-  const Expr scale = n.has("scale") ? n.get<double>("scale") : 1 / sqrt(cast(DType::Float64, queries.dim(3)));
-  const Tensor scores = ops::matmul(queries, ops::swapaxes(for_each_query_head(keys), 2, 3)) * scale;
-  const double cap = n.real("softcap", 0);
-  const Tensor capped = cap > 0 ? ops::tanh(scores / cap) * cap : scores;
+  const auto scale = n.has("scale") ? std::optional(n.get<double>("scale")) : std::nullopt;
+  const Tensor scores = attention_scores(queries, keys, scale), capped = soft_capped(n, scores);
   const Tensor bias = attention_bias(n, scores), biased = bias.defined() ? capped + bias : capped;
   Tensor weights = ops::astype(ops::softmax(ops::astype(biased, n.type("softmax_precision", working))), working);
   // A query that sees no key gives zeros. Causality alone always leaves it one.
@@ -107,8 +83,7 @@ Tensors attention(Use& n) {
   const Tensors stages = {scores, capped, biased, weights};
   const int64_t shown = n.integer("qk_matmul_output_mode", 0);
   if (shown < 0 || shown >= std::ssize(stages)) fail("qk_matmul_output_mode must be from 0 to 3, not {}", shown);
-  return {like_input(n, ops::matmul(weights, for_each_query_head(values))), keys, values,
-          ops::astype(stages[shown], n[0].dtype())};
+  return {like_input(n, weighted_values(weights, values)), keys, values, ops::astype(stages[shown], n[0].dtype())};
 }
 
 Tensor rotary_embedding(Use& n) {

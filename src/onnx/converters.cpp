@@ -14,9 +14,11 @@ using Table = std::map<Text, std::map<int64_t, Converter>>;
 const Table& table() {
   static const Table all = [] {
     Table rows;
-    for (const auto family : {elementwise_conversions, movement_conversions, reduction_conversions, layer_conversions,
-                              recurrent_conversions, attention_conversions, quantization_conversions,
-                              sampling_conversions, selection_conversions, signal_conversions}) {
+    for (const auto family :
+         {elementwise_conversions, movement_conversions, reduction_conversions, layer_conversions,
+          recurrent_conversions, attention_conversions, quantization_conversions, sampling_conversions,
+          selection_conversions, signal_conversions, contrib_attention_conversions, contrib_fused_conversions,
+          contrib_quantized_conversions}) {
       for (const Conversion& row : family()) rows[row.type][row.since] = row.convert;
     }
     return rows;

@@ -34,6 +34,10 @@ Conversions quantization_conversions();
 Conversions sampling_conversions();
 Conversions selection_conversions();
 Conversions signal_conversions();
+// ONNX Runtime's own operators.
+Conversions contrib_attention_conversions();
+Conversions contrib_fused_conversions();
+Conversions contrib_quantized_conversions();
 
 Exprs as_exprs(const auto& numbers) { return {numbers.begin(), numbers.end()}; }
 
