@@ -118,32 +118,31 @@ std::vector<std::string> names_in(const auto& table, auto keep) {
   return names;
 }
 
-/// The whole processors that the quota of a cgroup allows, in either version of its files.
-int quota_of(const std::string& group) {
+/// Of one cgroup, in either version of its files.
+int quota_of(const std::string& mount, const std::string& group) {
   int64_t quota = 0, period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup" + group + "/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu" + group + "/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu" + group + "/cpu.cfs_period_us") >> period;
+  if (!(std::ifstream(mount + group + "/cpu.max") >> quota >> period)) {
+    std::ifstream(mount + "/cpu" + group + "/cpu.cfs_quota_us") >> quota;
+    std::ifstream(mount + "/cpu" + group + "/cpu.cfs_period_us") >> period;
   }
   return quota > 0 && period > 0 ? static_cast<int>(std::clamp<int64_t>(quota / period, 1, INT_MAX)) : INT_MAX;
 }
 
-/// The tightest quota among the cgroups of this process and their ancestors.
-int cgroup_quota() {
-  int cpus = quota_of("");
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    if (!line.starts_with("0::") && line.find("cpu,") == std::string::npos && line.find(":cpu:") == std::string::npos) {
-      continue;
-    }
-    for (std::string group = line.substr(line.find('/')); group.size() > 1; group.resize(group.rfind('/'))) {
-      cpus = std::min(cpus, quota_of(group));
-    }
+}  // namespace
+
+int cgroup_quota(const std::string& root) {
+  const std::string mount = root + "/sys/fs/cgroup";
+  int cpus = quota_of(mount, "");
+  std::ifstream groups(root + "/proc/self/cgroup");
+  // Each line is "number:controllers:path", and version 2 lists no controllers.
+  for (std::string number, controllers, group;
+       std::getline(std::getline(std::getline(groups, number, ':'), controllers, ':'), group);) {
+    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
+    for (; group.size() > 1 && group[0] == '/'; group.resize(group.rfind('/')))
+      cpus = std::min(cpus, quota_of(mount, group));
   }
   return cpus;
 }
-
-}  // namespace
 
 std::vector<std::string> detectable_features(std::string_view architecture) {
   const auto all = [](const auto&) { return true; };

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <fstream>
 #include <latch>
 #include <thread>
 
@@ -66,6 +67,27 @@ TEST(Pool, WakesAfterSleeping) {
     EXPECT_EQ(first_tasks(team, 2), (std::vector<int64_t>{0, 1}));
     std::this_thread::sleep_for(std::chrono::microseconds(400 + 10 * round));
   }
+}
+
+/// Whether the thread is blocked. One that spins or yields has the state R.
+bool is_asleep(pid_t thread) {
+  std::string number, name, state;
+  std::ifstream("/proc/self/task/" + std::to_string(thread) + "/stat") >> number >> name >> state;
+  return state == "S";
+}
+
+TEST(Pool, SleepsOnceIdle) {
+  Team team(3);
+  std::vector<pid_t> threads(team.size());
+  std::latch all_begun(team.size());
+  run(team, team.size(), [&](int64_t, int64_t, int thread) {
+    threads[thread] = gettid();
+    all_begun.arrive_and_wait();
+  });
+  // It ends as soon as they sleep. The limit only turns a hang into a failure.
+  const auto all_asleep = [&] { return std::all_of(threads.begin() + 1, threads.end(), is_asleep); };
+  for (int look = 0; look < 60'000 && !all_asleep(); ++look) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  EXPECT_TRUE(all_asleep());
 }
 
 TEST(Pool, StealsFromTheFarEndOfAStuckShare) {
