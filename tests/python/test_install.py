@@ -1,6 +1,7 @@
 """`cmake --install`, by way of the examples that use it from C and C++."""
 
 import os
+import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -35,11 +36,21 @@ def test_examples_build_against_the_installed_package(tmp_path):
     ]
 
 
-def test_a_missing_package_is_named(tmp_path):
-    command = ["cmake", "-G", "Ninja", ROOT, "-DCMAKE_DISABLE_FIND_PACKAGE_fmt=ON"]
+@pytest.mark.parametrize("missing", ["fmt", "llvm", "lld"])
+def test_a_missing_package_is_named(tmp_path, missing):
+    # An LLVM that has its program, but not all its libraries.
+    (tmp_path / "llvm-config").touch()
+    hiding = {
+        "fmt": "-DCMAKE_DISABLE_FIND_PACKAGE_fmt=ON",
+        "llvm": f"-DCMAKE_IGNORE_PATH={';'.join([*os.get_exec_path(), '/usr/bin', '/bin'])}",
+        "lld": f"-DLLVM_CONFIG={tmp_path / 'llvm-config'}",
+    }
+    tools = [f"-DCMAKE_CXX_COMPILER={shutil.which('g++')}", f"-DCMAKE_MAKE_PROGRAM={shutil.which('ninja')}"]
+    command = ["cmake", "-G", "Ninja", ROOT, *tools, hiding[missing]]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert result.returncode != 0
-    assert all(words in result.stderr for words in ["apt-get install", "libfmt-dev", "llvm-22-dev"])
+    for words in ["apt-get install", "libfmt-dev", "llvm-22-dev", "liblld-22-dev"]:
+        assert words in result.stderr
 
 
 def test_the_runtime_is_small_and_llvm_stays_hidden():
