@@ -1,5 +1,8 @@
 """tenfold.ort answers as ONNX Runtime does."""
 
+import subprocess
+import sys
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -115,3 +118,16 @@ def test_a_model_that_is_compiled_on_first_use():
     ]
     feed = {"parts": [normal(2), normal(3)], "axes": np.array([1])}
     assert_close(ours.run(None, feed)[0], theirs.run(None, feed)[0])
+
+
+def test_a_library_catches_errors_by_their_names_in_capi(path):
+    script = """import sys, tenfold.ort
+sys.modules["onnxruntime"] = tenfold.ort
+import onnxruntime
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
+assert tuple(map(int, onnxruntime.__version__.split("."))) >= (1, 23)
+try:
+    onnxruntime.InferenceSession(sys.argv[1]).run(None, {})
+except InvalidArgument as error:
+    print(error)"""
+    assert "'x' is missing" in subprocess.check_output([sys.executable, "-c", script, path], text=True)

@@ -1,5 +1,6 @@
 """Files as users have them match ONNX Runtime across input sizes, each from one compile."""
 
+import subprocess
 import sys
 
 import numpy as np
@@ -76,6 +77,34 @@ def test_rapidocr_reads_a_picture_with_only_the_import_swapped(monkeypatch):
     reader = rapidocr.RapidOCR()
     assert list(reader(picture(LINES, 140, 520)).txts) == LINES
     assert isinstance(reader.text_rec.session.session, tenfold.ort.InferenceSession)
+
+
+def test_fastembed_embeds_with_only_the_import_swapped(tmp_path):
+    pytest.importorskip("fastembed")
+    hub = pytest.importorskip("huggingface_hub")
+    files = [
+        "config.json",
+        "onnx/model.onnx",
+        "special_tokens_map.json",
+        "tokenizer.json",
+        "tokenizer_config.json",
+    ]
+    try:
+        paths = [hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", name) for name in files]
+    except OSError as error:
+        pytest.skip(f"cannot get MiniLM: {error}")
+    script = """import importlib, os, sys, numpy
+sys.modules["onnxruntime"] = engine = importlib.import_module(sys.argv[1])
+from fastembed import TextEmbedding
+from fastembed.common.model_description import ModelSource, PoolingType
+TextEmbedding.add_custom_model("minilm", PoolingType.MEAN, True, ModelSource(hf="unused"), 384)
+model = TextEmbedding("minilm", sys.argv[3], specific_model_path=os.path.dirname(sys.argv[2]))
+assert isinstance(model.model.model, engine.InferenceSession)
+texts = ["a cat", "", "One changed import replaces the engine. " * 20, "größe", "two dogs"]
+numpy.save(os.path.join(sys.argv[3], sys.argv[1]), list(model.embed(texts, batch_size=3)))"""
+    for engine in ["tenfold.ort", "onnxruntime"]:
+        subprocess.run([sys.executable, "-c", script, engine, paths[0], tmp_path], check=True)
+    check_outputs([np.load(tmp_path / "tenfold.ort.npy")], [np.load(tmp_path / "onnxruntime.npy")])
 
 
 def test_gpt2_generates_with_its_cache():

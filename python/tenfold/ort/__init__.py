@@ -11,7 +11,8 @@ from tenfold import _compiler
 from tenfold.errors import InvalidInput, Unsupported
 from tenfold.types import Path, TensorSpec
 
-__version__ = tenfold.__version__
+# Of the interface, not of Tenfold: libraries compare it with ONNX Runtime's releases.
+__version__ = "1.32.0"
 
 _CPU = "CPUExecutionProvider"
 
