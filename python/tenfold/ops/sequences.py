@@ -18,6 +18,19 @@ from tenfold.operands import as_int
 from tenfold.values import Operand, Tensor
 
 
+def _shared(
+    reverse: bool, activations: str, alphas: Sequence[float], betas: Sequence[float], clip: float
+) -> dict[str, object]:
+    """The attributes that every recurrent layer has."""
+    return {
+        "reverse": bool(reverse),
+        "activations": activations,
+        "alphas": Reals(alphas),
+        "betas": Reals(betas),
+        "clip": float(clip),
+    }
+
+
 def rnn(
     x: Operand,
     w: Operand,
@@ -37,20 +50,7 @@ def rnn(
     It has one of `activations`, `alphas` and `betas`, and may `clip`. The results are the outputs, [time,
     batch, hidden], and the last state.
     """
-    return call_many(
-        "rnn",
-        x,
-        w,
-        r,
-        bias,
-        lengths,
-        h,
-        reverse=bool(reverse),
-        activations=activations,
-        alphas=Reals(alphas),
-        betas=Reals(betas),
-        clip=float(clip),
-    )
+    return call_many("rnn", x, w, r, bias, lengths, h, **_shared(reverse, activations, alphas, betas, clip))
 
 
 def gru(
@@ -81,11 +81,7 @@ def gru(
         bias,
         lengths,
         h,
-        reverse=bool(reverse),
-        activations=activations,
-        alphas=Reals(alphas),
-        betas=Reals(betas),
-        clip=float(clip),
+        **_shared(reverse, activations, alphas, betas, clip),
         linear_before_reset=bool(linear_before_reset),
     )
 
@@ -122,11 +118,7 @@ def lstm(
         h,
         c,
         peepholes,
-        reverse=bool(reverse),
-        activations=activations,
-        alphas=Reals(alphas),
-        betas=Reals(betas),
-        clip=float(clip),
+        **_shared(reverse, activations, alphas, betas, clip),
         input_forget=bool(input_forget),
     )
 
