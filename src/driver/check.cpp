@@ -10,6 +10,7 @@
 
 #include "expr/print.h"
 #include "graph/contents.h"
+#include "runtime/random_bits.h"
 #include "support/lists.h"
 
 namespace tenfold {
@@ -74,6 +75,7 @@ std::optional<Difference> check(const Graph& graph, const Feed& feed, const Comp
                                 std::optional<double> tolerance) {
   if (options.schedule != nullptr)
     fail("cannot check with a schedule, which is for one whole graph; check its `pinned_graph`");
+  const runtime::FixedRandomBits same_draws;
   std::unordered_map<Tensor, HostArray> expected;
   interpret(graph, feed, [&](const Node& node, const std::vector<HostArray>& results) {
     for (size_t i = 0; i < results.size(); ++i) expected[node.output(i)] = results[i];

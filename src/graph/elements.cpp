@@ -4,6 +4,7 @@
 
 #include "expr/index.h"
 #include "expr/walk.h"
+#include "graph/draw.h"
 #include "graph/host_array.h"
 #include "support/lists.h"
 
@@ -133,7 +134,9 @@ std::optional<Exprs> Elements::operator()(const Tensor& tensor) {
 Exprs Elements::evaluate(const Tensor& tensor) const {
   const Node& node = tensor.node();
   if (const Call* call = node.as<Call>()) return known_.at(call->definition[tensor.position()]);
-  if (const Compute* formula = node.as<Compute>()) return Unroller(known_)(*formula, tensor.position());
+  const bool is_random = std::ranges::any_of(node.inputs, [](const Tensor& input) { return is_draw(input.node()); });
+  if (const Compute* formula = node.as<Compute>(); formula != nullptr && !is_random)
+    return Unroller(known_)(*formula, tensor.position());
 
   Exprs elements = node.as<Scatter>() ? Unroller(known_)(*node.as<Scatter>()) : Exprs();
   elements.resize(*small_size(tensor.shape()));

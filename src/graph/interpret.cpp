@@ -9,7 +9,9 @@
 #include "expr/walk.h"
 #include "graph/contents.h"
 #include "graph/control.h"
+#include "graph/draw.h"
 #include "graph/execute.h"
+#include "runtime/random_bits.h"
 #include "support/lists.h"
 #include "support/visit.h"
 
@@ -182,7 +184,7 @@ class Interpreter {
         [&](const Compute& kind) { return primitive(kind); }, [&](const Scatter& kind) { return primitive(kind); },
         [&](const Extern& kind) { return primitive(kind); },
         [&](const Measure& measure) {
-          const int64_t size = values.at(node.inputs[0]).at(0).integer;
+          const int64_t size = is_draw(node) ? runtime::random_bits() : values.at(node.inputs[0]).at(0).integer;
           if (size < 0) fail<InvalidInput>("the size '{}' cannot be {}", measure.symbol, size);
           bind(measure.symbol, size);
           return zeros_like(node);

@@ -12,6 +12,7 @@
 #include "graph/base64.h"
 #include "graph/contents.h"
 #include "graph/control.h"
+#include "graph/draw.h"
 #include "graph/formula.h"
 #include "graph/json.h"
 #include "graph/json_names.h"
@@ -337,7 +338,7 @@ class Reader {
                                      field(json, "previous", var), field(json, "combined", expr)}))};
     }
     if (kind == "measure") {
-      if (inputs.empty()) fail("a measure needs an input");
+      if (inputs.empty()) return {draw(field(json, "symbol", symbol))};
       const Array type = *measure(inputs[0], "").measured.array();
       return make_node(Measure{field(json, "symbol", symbol)}, inputs, {type});
     }

@@ -124,7 +124,9 @@ class Printer {
           const auto outputs = mapped(e.outputs, [&](const ArrayRef& output) { return name(output); });
           return fmt::format("extern({}) writing {}", fmt::join(inputs, ", "), fmt::join(outputs, ", "));
         },
-        [&](const Measure& m) { return fmt::format("measure {} = {}", show(m.symbol), inputs[0]); },
+        [&](const Measure& m) {
+          return fmt::format("measure {} = {}", show(m.symbol), inputs.empty() ? "random bits" : inputs[0]);
+        },
         [&](const Control& c) {
           if (!c.is_loop()) return fmt::format("if({}) {}", fmt::join(inputs, ", "), show(c.selector));
           const auto end_of_states = inputs.begin() + c.states;

@@ -6,6 +6,7 @@
 #include "expr/print.h"
 #include "graph/cost.h"
 #include "graph/operator.h"
+#include "loops/random_bits.h"
 #include "support/lists.h"
 
 namespace tenfold {
@@ -90,7 +91,9 @@ void ScheduleWriter::write_kernels(const Stage& root) {
 }
 
 void ScheduleWriter::write_measure(const Stage& stage) {
-  const Expr &symbol = std::get<Measure>(stage.definition).symbol, size = read(stage.inputs[0]);
+  const Expr& symbol = std::get<Measure>(stage.definition).symbol;
+  if (stage.inputs.empty()) return bind(symbol, random_bits());
+  const Expr size = read(stage.inputs[0]);
   const std::string message = fmt::format("the size '{}' is {{}}, which is out of range", escape_braces(symbol->text));
   emit(Assert{(size >= 0) & (size < largest_size), message, {size}});
   bind(symbol, size);

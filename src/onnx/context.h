@@ -17,6 +17,7 @@ struct Context {
   Tensors& baked_in;  ///< The tensors whose values became shapes or attributes.
   Tensors& lacking;   ///< Those whose values should have, but depend on data.
   std::unordered_map<Tensor, Exprs> measured;
+  Exprs iterations;  ///< Of the loops around the graph, outermost first.
 
   /// The elements, in terms of dimensions. Refuses a tensor whose elements depend on data, and calls it `what`.
   Exprs known(const Tensor& tensor, std::string_view what);

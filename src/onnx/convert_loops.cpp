@@ -25,7 +25,7 @@ Values iterate(const Scope& scope, const GraphProto& body, const Expr& iteration
     if (body.inputs[i].shape && body.inputs[i].shape->size() == 1)
       inputs[i] = ops::reshape(std::get<Tensor>(inputs[i]), {1});
   }
-  Values outputs = scope.run_body(body, inputs);
+  Values outputs = scope.run_body(body, inputs, {iteration});
   if (outputs.size() <= states.size())
     fail("its body has {} outputs for a condition and {} states", outputs.size(), states.size());
   outputs[0] = ops::reshape(tensors_in({outputs[0]}, "the condition")[0], {});
@@ -101,8 +101,8 @@ Ints for_each_of(size_t count, Use& n, Text attribute) {
   return list;
 }
 
-/// `inputs` are the states and then what is scanned.
-Tensors scan(Use& n, const Scope& scope, const Tensors& inputs, Text directions) {
+/// `inputs` are the states and then what is scanned. `row` has their place in a batch, if they are part of one.
+Tensors scan(Use& n, const Scope& scope, const Tensors& inputs, Text directions, const Exprs& row = {}) {
   const int64_t scanned = n.get<int64_t>("num_scan_inputs");
   if (scanned < 1 || scanned > std::ssize(inputs)) fail("it cannot scan {} of {} inputs", scanned, inputs.size());
   const size_t states = inputs.size() - scanned;
@@ -116,7 +116,8 @@ Tensors scan(Use& n, const Scope& scope, const Tensors& inputs, Text directions)
   Tensors results = loop(steps, ops::part(inputs, 0, states), [&](const Expr& iteration, Tensors arguments) {
     for (int64_t s = 0; s < scanned; ++s)
       arguments.push_back(ops::pick(inputs[states + s], backwards[s] != 0 ? -1 - iteration : iteration, axes[s]));
-    return tensors_in(scope.run_body(n.graph("body"), as_values(arguments)), "each output of the body");
+    return tensors_in(scope.run_body(n.graph("body"), as_values(arguments), joined(row, {iteration})),
+                      "each output of the body");
   });
 
   const size_t stacked = results.size() - states;
@@ -138,7 +139,7 @@ Values convert_batched_scan(Use& n, const Values& inputs, Scope& scope) {
   for (const Tensor& t : batches)
     require(eq(t.dim(0), n[1].dim(0)), "the batches have the sizes {} and {}", {n[1].dim(0), t.dim(0)});
   return as_values(loop(n[1].dim(0), {}, [&](const Expr& row, const Tensors&) {
-    return scan(n, scope, mapped(batches, [&](const Tensor& t) { return ops::pick(t, row); }), "directions");
+    return scan(n, scope, mapped(batches, [&](const Tensor& t) { return ops::pick(t, row); }), "directions", {row});
   }));
 }
 

@@ -94,7 +94,8 @@ Values map(Use& n, const Values& inputs, Scope& scope) {
     const auto element = [&](const Value& input) {
       return std::holds_alternative<Tensors>(input) ? std::get<Tensors>(input)[e] : input;
     };
-    const Tensors outputs = tensors_in(scope.run_body(body, mapped(inputs, element)), "each output of the body");
+    const Tensors outputs =
+        tensors_in(scope.run_body(body, mapped(inputs, element), {static_cast<int64_t>(e)}), "each output of the body");
     for (size_t o = 0; o < outputs.size(); ++o) results[o].push_back(outputs[o]);
   }
   return {results.begin(), results.end()};

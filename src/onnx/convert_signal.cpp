@@ -73,31 +73,28 @@ Tensor mel_weight_matrix(Use& n) {
   return ops::astype(compute({length / 2 + 1, bands}, weight, "mel"), n.type("output_datatype", DType::Float32));
 }
 
-/// Without one of its own, a node's seed is the FNV-1a hash of its name, so that two nodes differ.
-int64_t seed(Use& n) {
-  if (n.has("seed")) return std::bit_cast<int64_t>(n.get<double>("seed"));
-  uint64_t hash = 0xcbf29ce484222325;
-  for (const unsigned char c : SourceScope::current()) hash = (hash ^ c) * 0x100000001b3;
-  return static_cast<int64_t>(hash);
-}
+int64_t seed(Use& n) { return std::bit_cast<int64_t>(n.real("seed", 0)); }
+
+/// A seeded node draws the same numbers in each call, but others in each iteration of a loop.
+Tensor key(Use& n) { return n.has("seed") ? ops::counter_key(n.iterations()) : ops::random_key(); }
 
 Tensor uniform(Use& n, const Shape& shape, DType dtype) {
   const double low = n.real("low", 0), high = n.real("high", 1);
-  return ops::random_uniform(shape, seed(n), n.type("dtype", dtype)) * (high - low) + low;
+  return ops::random_uniform(shape, seed(n), n.type("dtype", dtype), key(n)) * (high - low) + low;
 }
 
 Tensor normal(Use& n, const Shape& shape, DType dtype) {
-  return ops::random_normal(shape, seed(n), n.type("dtype", dtype)) * n.real("scale", 1) + n.real("mean", 0);
+  return ops::random_normal(shape, seed(n), n.type("dtype", dtype), key(n)) * n.real("scale", 1) + n.real("mean", 0);
 }
 
 Tensor bernoulli(Use& n) {
   const Tensor chance = ops::widened(n[0]);
-  const Tensor draw = ops::random_uniform(chance.shape(), seed(n), chance.dtype());
+  const Tensor draw = ops::random_uniform(chance.shape(), seed(n), chance.dtype(), key(n));
   return ops::astype(ops::less(draw, chance), n.type("dtype", n[0].dtype()));
 }
 
 Tensor multinomial(Use& n) {
-  return ops::astype(ops::random_categorical(n[0], n.integer("sample_size", 1), seed(n)),
+  return ops::astype(ops::random_categorical(n[0], n.integer("sample_size", 1), seed(n), key(n)),
                      n.type("dtype", DType::Int32));
 }
 

@@ -94,8 +94,9 @@ Values Scope::run() {
   return mapped(program_->wanted, [&](Text name) { return value(name); });
 }
 
-Values Scope::run_body(const GraphProto& body, const Values& inputs) const {
+Values Scope::run_body(const GraphProto& body, const Values& inputs, const Exprs& iterations) const {
   Scope inner(*this, std::make_shared<Program>(body, names_of(body.outputs)));
+  inner.context_.iterations = joined(context_.iterations, iterations);
   // Before IR version 4, initializers are listed among the inputs.
   const auto names = filtered(names_of(body.inputs), [&](Text name) {
     return body.inputs.size() == inputs.size() || !inner.has_initializer(name);
@@ -153,7 +154,8 @@ Tensors Scope::convert_plain(const NodeProto& node, const Values& inputs, Use& u
   }
   Tensors results = find_converter(node, context_.opset)(use);
   use.require_all_read();
-  if (is_bare && !results.empty() && !measured_by(results[0].node()).empty())
+  const auto is_measured = [&](const Expr& size) { return uses_any(size, measured_by(results[0].node())); };
+  if (is_bare && !results.empty() && std::ranges::any_of(results[0].shape(), is_measured))
     measuring_.emplace_back(node.type, inputs, results);
   return results;
 }

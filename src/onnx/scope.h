@@ -40,8 +40,8 @@ class Scope {
   /// Converts the nodes that are needed, and gives the wanted values.
   Values run();
 
-  /// The outputs of a graph that is an attribute of the current node.
-  Values run_body(const GraphProto& body, const Values& inputs) const;
+  /// The outputs of a graph that is an attribute of the current node. `iterations` counts its runs, if it is repeated.
+  Values run_body(const GraphProto& body, const Values& inputs, const Exprs& iterations = {}) const;
   Context& context() { return context_; }
 
  private:

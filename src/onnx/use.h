@@ -13,6 +13,8 @@ class Use {
   Use(const NodeProto& proto, Tensors inputs, Context& context);
 
   int64_t opset() const { return context_.opset; }
+  /// Of the loops around the node, outermost first.
+  const Exprs& iterations() const { return context_.iterations; }
   /// The number of outputs, up to the last that has a name.
   size_t output_count() const;
 

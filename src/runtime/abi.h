@@ -36,6 +36,8 @@ struct Host {
   void (*fail)(Call* call, const char* message, const int64_t* values);
   /// The call's block of that number, with at least `bytes`. It may move, but keeps what this call wrote to it.
   void* (*grow)(Call* call, int64_t block, int64_t bytes);
+  /// A new non-negative random number.
+  int64_t (*random_bits)(Call* call);
 };
 
 /// A dense, row-major input. The runtime has checked its type and shape against the signature.

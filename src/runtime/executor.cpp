@@ -7,6 +7,7 @@
 
 #include "runtime/float_mode.h"
 #include "runtime/message.h"
+#include "runtime/random_bits.h"
 
 namespace tenfold::runtime {
 namespace {
@@ -62,6 +63,9 @@ constinit const abi::Host Executor::host_table = {
     },
     .grow = [](abi::Call* call, int64_t block, int64_t bytes) -> void* {
       return guarded(call, [&](Executor& self) { return self.grow(block, bytes); });
+    },
+    .random_bits = [](abi::Call* call) -> int64_t {
+      return guarded(call, [](Executor&) { return runtime::random_bits(); });
     },
 };
 

@@ -85,7 +85,7 @@ Stage& Schedule::insert(Place before, const Node& node) {
     stage.definition = *measure;
     stage.inputs = node.inputs;
     measures_.emplace_back(measure->symbol, &stage);
-    readers_[&node.inputs[0].node()].push_back(&stage);
+    for (const Tensor& size : node.inputs) readers_[&size.node()].push_back(&stage);
   }
   if (const auto* formula = node.as<Compute>()) redefine(stage, *formula);
   if (const auto* scatter = node.as<Scatter>()) redefine(stage, *scatter);

@@ -51,7 +51,8 @@ Exprs Stage::expressions() const {
   return match(
       definition, [](const Compute& c) { return c.expressions(); },
       [](const Scatter& s) { return joined(s.index, {s.combined}); },
-      [](const Extern& e) { return expressions_in(e.body); }, [&](const Measure&) { return Exprs{inputs[0]()}; },
+      [](const Extern& e) { return expressions_in(e.body); },
+      [&](const Measure&) { return mapped(inputs, [](const Tensor& size) { return size(); }); },
       [](const Control& c) { return Exprs{c.selector}; });
 }
 

@@ -1,9 +1,12 @@
 // The C file's interface, and users' names in it. Its arithmetic and loops are tested beside the native code's.
 #include <gtest/gtest.h>
 
+#include <set>
+
 #include "graph/formula.h"
 #include "helpers/arrays.h"
 #include "helpers/c_model.h"
+#include "ops/random.h"
 
 namespace tenfold {
 namespace {
@@ -27,6 +30,13 @@ TEST(EmittedC, NamesStayText) {
     wrong["x\"%n{}\\"].shape = {2, 1};
     EXPECT_EQ(error_of<InvalidInput>([&] { model.run(wrong); }), "dimension 1 of input 'x\"%n{}\\' must be 2, not 1");
   }
+}
+
+TEST(EmittedC, DrawsNewNumbersInEachCall) {
+  const auto numbers = [] { return ops::random_uniform({1}, 0, DType::Float64, ops::random_key()); };
+  const CModel model(Graph({}, {numbers(), numbers()}), c_compilers[0]);
+  const auto drawn = mapped(joined(model.run({}), model.run({})), numbers_of);
+  EXPECT_EQ(std::set(drawn.begin(), drawn.end()).size(), 4);
 }
 
 TEST(EmittedC, HoldsWeightsAndDefaultsAndChecksItsInputs) {

@@ -6,6 +6,7 @@
 #include "graph/operator.h"
 #include "helpers/arrays.h"
 #include "loops/dot.h"
+#include "ops/ops.h"
 #include "support/lists.h"
 
 namespace tenfold {
@@ -37,6 +38,10 @@ TEST(Check, NamesTheFirstNodeThatIsWrong) {
         << difference->description;
     EXPECT_FALSE(check(graph, feed, {.expansions = {{"miscompiled", "default"}}}));
   }
+}
+
+TEST(Check, ComparesWhatHasNoSeed) {
+  EXPECT_FALSE(check(Graph({x}, {x + ops::random_uniform(x.shape(), 0, x.dtype(), ops::random_key())}), feed));
 }
 
 TEST(ExtraOutputs, ReturnAnyTensorThatHasANameOfItsOwn) {

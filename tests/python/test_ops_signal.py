@@ -6,7 +6,6 @@ import pytest
 from onnx_models import (
     assert_close,
     assert_like_onnx_runtime,
-    both_engines,
     compiled,
     normal,
     one_node,
@@ -80,21 +79,6 @@ def test_uniform_numbers_fill_their_range_evenly(dtype):
 def test_normal_numbers_have_their_moments():
     y = (draw("RandomNormalLike", np.zeros(COUNT, np.float32), mean=5.0, scale=2.0) - 5) / 2
     assert_close(np.array([np.mean(y**k) for k in (1, 2, 3, 4)]), np.array([0, 1, 0, 3.0]), 0.03, 0.04)
-
-
-@both_engines
-def test_numbers_follow_from_the_seed_or_the_node(engine):
-    graph = """() => (a, b, c, d, e) {
-        a = RandomUniform <shape = [50], seed = 1.0> ()
-        b = RandomUniform <shape = [50], seed = 1.0> ()
-        c = RandomUniform <shape = [50], seed = 2.0> ()
-        d = RandomUniform <shape = [50]> ()
-        e = RandomUniform <shape = [50]> ()
-    }"""
-    a, b, *others = engine(parse(graph))({})
-    assert_close(a, b, 0, 0)
-    assert_close(a, compiled(parse(graph))({})[0], 0, 0)
-    assert len(np.unique([a, *others])) == 200
 
 
 def test_bernoulli_and_multinomial_draw_by_their_chances():

@@ -1,7 +1,7 @@
 """Signals and random numbers.
 
-The last axis of a signal has the real part and, if its size is 2, the imaginary part. Random numbers are a
-hash of a seed and each position, so every call gives the same ones.
+The last axis of a signal has the real part and, if its size is 2, the imaginary part. Random numbers with a
+`seed` are the same in every call. Without one, each call draws new ones.
 """
 
 from collections.abc import Sequence
@@ -45,18 +45,24 @@ def cosine_window(
     )
 
 
-def random_uniform(shape: Shape, seed: int, dtype: DTypeLike = "float32") -> Tensor:
+def _drawn(name: str, seed: int | None, *inputs: Operand, **attributes: object) -> Tensor:
+    if seed is None:
+        return call(name, *inputs, call("random_key"), seed=0, **attributes)
+    return call(name, *inputs, seed=as_int(seed), **attributes)
+
+
+def random_uniform(shape: Shape, seed: int | None = None, dtype: DTypeLike = "float32") -> Tensor:
     """Floats of `shape` and `dtype` that `seed` spreads evenly over [0, 1)."""
-    return call("random_uniform", shape=Sizes(shape), seed=as_int(seed), dtype=as_dtype(dtype))
+    return _drawn("random_uniform", seed, shape=Sizes(shape), dtype=as_dtype(dtype))
 
 
-def random_normal(shape: Shape, seed: int, dtype: DTypeLike = "float32") -> Tensor:
+def random_normal(shape: Shape, seed: int | None = None, dtype: DTypeLike = "float32") -> Tensor:
     """Floats of `shape` and `dtype` that `seed` draws from the normal distribution with mean 0 and variance
     1.
     """
-    return call("random_normal", shape=Sizes(shape), seed=as_int(seed), dtype=as_dtype(dtype))
+    return _drawn("random_normal", seed, shape=Sizes(shape), dtype=as_dtype(dtype))
 
 
-def random_categorical(logits: Operand, count: Size, seed: int) -> Tensor:
+def random_categorical(logits: Operand, count: Size, seed: int | None = None) -> Tensor:
     """For each row of the matrix `logits`, `count` int64 columns that `seed` draws by the row's softmax."""
-    return call("random_categorical", logits, count=as_size(count), seed=as_int(seed))
+    return _drawn("random_categorical", seed, logits, count=as_size(count))

@@ -8,6 +8,8 @@
 #include "expr/index.h"
 #include "expr/scalar.h"
 #include "expr/walk.h"
+#include "loops/random_bits.h"
+#include "runtime/abi.h"
 #include "support/fail.h"
 #include "support/lists.h"
 
@@ -47,6 +49,7 @@ bool Emitter::varies(const Expr& e) {
 }
 
 Emitter::Known Emitter::known(const Expr& e) {
+  if (e == random_bits()) return {call_host(offsetof(abi::Host, random_bits), ir_.getInt64Ty(), {})};
   Known result = known_[e];
   bool is_current = result.value != nullptr;
   for (uint64_t arrays = result.reads; arrays != 0 && is_current; arrays &= arrays - 1) {

@@ -8,6 +8,7 @@
 #include "codegen/source/function.h"
 #include "expr/index.h"
 #include "expr/walk.h"
+#include "loops/random_bits.h"
 #include "loops/threads.h"
 #include "support/lists.h"
 
@@ -87,6 +88,16 @@ typedef struct {
 
 #define RESERVE_SCRATCH(size) \
   if ((size) > call->scratch_size) ALLOCATE(call->scratch, call->scratch_size = (size))
+
+)";
+
+constexpr std::string_view random_source = R"(#include <sys/random.h>
+
+static int64_t random_bits(void) {
+  int64_t bits;
+  if (getentropy(&bits, sizeof bits) != 0) abort();
+  return bits & INT64_MAX;
+}
 
 )";
 
@@ -256,8 +267,9 @@ std::string c_file(const Program& program, const Signature& signature, std::span
 
   return "// A model compiled by Tenfold. Build it as C11 or later, and link with -lm.\n//\n" +
          describe("inputs", signature.inputs) + describe("outputs", signature.outputs) + std::string(interface) +
-         scalars.helpers() + kernels + printer.weight_declarations + "\n" + entry +
-         fmt::format(entry_point, signature.outputs.size()) + printer.weight_definitions;
+         std::string(contains(expressions_in(program.body), random_bits()) ? random_source : "") + scalars.helpers() +
+         kernels + printer.weight_declarations + "\n" + entry + fmt::format(entry_point, signature.outputs.size()) +
+         printer.weight_definitions;
 }
 
 }  // namespace tenfold::source

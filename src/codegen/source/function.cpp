@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "expr/walk.h"
+#include "loops/random_bits.h"
 #include "support/fail.h"
 #include "support/lists.h"
 #include "support/visit.h"
@@ -201,7 +202,10 @@ Code FunctionPrinter::code_of(const Expr& e, const std::vector<Code>& args) {
   };
   switch (e.op()) {
     case Op::Const: return scalars_.literal(scalar_of(e));
-    case Op::Var: ensure(variables_.contains(e), "each variable has a value"); return {variables_[e]};
+    case Op::Var:
+      if (e == random_bits()) return {"random_bits()"};
+      ensure(variables_.contains(e), "each variable has a value");
+      return {variables_[e]};
     case Op::Load: return {element(e, args[0])};
     case Op::Masked:
       if (!is_masked_load(e)) return {fmt::format("((void){}, {})", args[0].within(Code::Atom), args[1].text)};
