@@ -2,6 +2,7 @@
 #include "graph/formula.h"
 #include "onnx/converters.h"
 #include "ops/checks.h"
+#include "ops/constants.h"
 #include "ops/ops.h"
 #include "ops/positions.h"
 #include "ops/window.h"
@@ -60,9 +61,9 @@ Shape filter_size(Use& n, const Tensor& weight) {
   return size;
 }
 
-Tensor convolve(Use& n, const Tensor& x, const Tensor& weight, const Tensor& bias = {}) {
-  const ops::Window w = window(n, filter_size(n, weight));
-  return ops::conv(x, weight, bias, w.strides, w.pads, w.dilations, n.integer("group", 1));
+Tensor conv(Use& n) {
+  const ops::Window w = window(n, filter_size(n, n[1]));
+  return ops::conv(n[0], n[1], n.optional(2), w.strides, w.pads, w.dilations, n.integer("group", 1));
 }
 
 Tensor conv_transpose(Use& n) {
@@ -160,13 +161,24 @@ Tensor lined_up(const Tensor& parameter, int later) {
   return parameter.rank() == 1 ? ops::reshape(parameter, joined(parameter.shape(), Shape(later, 1))) : parameter;
 }
 
-/// The input at `position` less its zero point, if there is one, in the type that products are summed in.
-Tensor centred(Use& n, size_t position, size_t zero_point, int later) {
-  const DType wide = is_storage(n[position].dtype()) ? DType::Float32 : DType::Int32;
-  const Tensor x = ops::astype(n[position], wide);
-  ops::require_type({n[position], n.optional(zero_point)}, ops::anything);
-  return n.has_input(zero_point) ? x - ops::broadcast_to(lined_up(ops::astype(n[zero_point], wide), later), x.shape())
-                                 : x;
+/// The zero point at `position`, lined up, if there is one.
+Tensor zero_point(Use& n, size_t position, int later) {
+  return n.has_input(position) ? ops::collapsed(lined_up(n[position], later)) : Tensor();
+}
+
+/// The operands are at `a` and `b`, and their zero points two places on.
+Tensor integer_matmul(Use& n, size_t a, size_t b) {
+  const Tensor a_zero = zero_point(n, a + 2, 1), b_zero = zero_point(n, b + 2, 0);
+  if (!is_storage(n[a].dtype()) && !is_storage(n[b].dtype())) return ops::integer_matmul(n[a], n[b], a_zero, b_zero);
+  if (!a_zero.defined() || !b_zero.defined()) fail("8-bit floats need their zero points");
+  const Tensor one = ops::asarray(1, DType::Float32);
+  return ops::matmul(ops::dequantize(n[a], one, a_zero), ops::dequantize(n[b], one, b_zero));
+}
+
+Tensor integer_conv(Use& n, size_t weight, const Tensor& bias = {}) {
+  const ops::Window w = window(n, filter_size(n, n[weight]));
+  return ops::integer_conv(n[0], n[weight], zero_point(n, 2, 0), zero_point(n, weight + 2, n[weight].rank() - 1), bias,
+                           w.strides, w.pads, w.dilations, n.integer("group", 1));
 }
 
 /// The QLinear operators have the scale and zero point of their result as inputs 6 and 7.
@@ -175,12 +187,10 @@ Tensor requantized(Use& n, const Tensor& sums, const Tensor& scale) {
   return ops::quantize(steps, ops::asarray(1, steps.dtype()), lined_up(n[7], 0));
 }
 
-Tensor qlinear_matmul(Use& n) {
-  return requantized(n, ops::matmul(centred(n, 0, 2, 1), centred(n, 3, 5, 0)), lined_up(n[1], 1) * lined_up(n[4], 0));
-}
+Tensor qlinear_matmul(Use& n) { return requantized(n, integer_matmul(n, 0, 3), lined_up(n[1], 1) * lined_up(n[4], 0)); }
 
 Tensor qlinear_conv(Use& n) {
-  const Tensor sums = convolve(n, centred(n, 0, 2, 0), centred(n, 3, 5, n[3].rank() - 1), n.optional(8));
+  const Tensor sums = integer_conv(n, 3, n.optional(8));
   return requantized(n, sums, ops::reshape(n[1], {}) * lined_up(n[4], sums.rank() - 2));
 }
 
@@ -190,8 +200,8 @@ Conversions layer_conversions() {
   return {
       {"AveragePool", 7, [](Use& n) { return pool(n, ops::average_pool, n[0], n.flag("count_include_pad")); }},
       {"Col2Im", 18, col2im},
-      {"Conv", 7, [](Use& n) { return convolve(n, n[0], n[1], n.optional(2)); }},
-      {"ConvInteger", 10, [](Use& n) { return convolve(n, centred(n, 0, 2, 0), centred(n, 1, 3, n[1].rank() - 1)); }},
+      {"Conv", 7, conv},
+      {"ConvInteger", 10, [](Use& n) { return integer_conv(n, 1); }},
       {"ConvTranspose", 7, conv_transpose},
       {"DeformConv", 19, deform_conv},
       {"Det", 11, [](Use& n) { return ops::det(n[0]); }},
@@ -200,7 +210,7 @@ Conversions layer_conversions() {
       {"GlobalLpPool", 7, global_lp_pool},
       {"LpPool", 7, lp_pool},
       {"MatMul", 7, [](Use& n) { return ops::matmul(n[0], n[1]); }},
-      {"MatMulInteger", 10, [](Use& n) { return ops::matmul(centred(n, 0, 2, 1), centred(n, 1, 3, 0)); }},
+      {"MatMulInteger", 10, [](Use& n) { return integer_matmul(n, 0, 1); }},
       {"MaxPool", 7, max_pool},
       {"MaxUnpool", 9, max_unpool},
       {"QLinearConv", 10, qlinear_conv},

@@ -1,4 +1,6 @@
 // Operators that turn floats into integers or narrow floats and back, and those that pack their bits.
+#include <bit>
+
 #include "onnx/converters.h"
 #include "ops/checks.h"
 #include "ops/ops.h"
@@ -43,6 +45,30 @@ Tensors dynamic_quantize(Use& n) {
   return {ops::quantize(n[0], scale, zero_point), scale, zero_point};
 }
 
+Tensor matmul_of_codes(Use& n) {
+  const int64_t depth = n.get<int64_t>("K"), columns = n.get<int64_t>("N"), bits = n.integer("bits", 4),
+                block = n.get<int64_t>("block_size"), level = n.integer("accuracy_level", 0);
+  n.only("weight_prepacked", 0);
+  if (bits != 2 && bits != 4 && bits != 8) fail<Unsupported>("bits must be 2, 4 or 8, not {}", bits);
+  if (block < 16 || block > 1 << 20 || !std::has_single_bit<uint64_t>(block))
+    fail("block_size must be a power of two from 16 to 2^20, not {}", block);
+  if (level < 0 || level > 4) fail("accuracy_level must be from 0 to 4, not {}", level);
+  if (depth < 0 || columns < 0) fail("K and N cannot be negative");
+  if (n.has_input(4)) fail<Unsupported>("g_idx, which reorders the blocks, is not supported");
+  require(eq(n[0].dim(-1), depth), "the input has {} columns, but K is {}", {n[0].dim(-1), depth});
+
+  const Expr blocks = ceil_div(depth, block);
+  ops::require_shape(n[1], {columns, blocks, block * bits / 8}, "the weights");
+  Tensor zero_points = n.optional(3);
+  if (zero_points.defined() && zero_points.dtype() == DType::UInt8) {
+    zero_points =
+        ops::unpack_codes(ops::reshape(zero_points, {columns, ceil_div(blocks * bits, 8)}), blocks, 1 << bits);
+  }
+  const auto by_block = [&](const Tensor& t) { return t.defined() ? ops::reshape(t, {columns, blocks}) : t; };
+  // Levels up to 3 permit 16-bit floats, which would gain nothing here.
+  return ops::block_matmul(n[0], n[1], by_block(n[2]), by_block(zero_points), n.optional(5), bits, level == 4);
+}
+
 /// Pack and Unpack spell one code of `bits`, or a group of codes.
 std::pair<int64_t, int64_t> radix_and_group(Use& n) {
   if (n.has("bits") == (n.has("radix") || n.has("group_size"))) fail("it needs either bits, or radix and group_size");
@@ -71,6 +97,7 @@ Conversions quantization_conversions() {
       {"Pack", 29, pack},
       {"QuantizeLinear", 10, quantize},
       {"Unpack", 29, unpack},
+      {"com.microsoft::MatMulNBits", 0, matmul_of_codes},
   };
 }
 

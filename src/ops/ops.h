@@ -3,11 +3,13 @@
 
 #include "ops/activation.h"
 #include "ops/attention.h"
+#include "ops/block_matmul.h"
 #include "ops/convolution.h"
 #include "ops/creation.h"
 #include "ops/elementwise.h"
 #include "ops/fourier.h"
 #include "ops/indexing.h"
+#include "ops/integer_products.h"
 #include "ops/linear_algebra.h"
 #include "ops/normalization.h"
 #include "ops/packing.h"

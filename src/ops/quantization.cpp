@@ -1,16 +1,29 @@
 #include "ops/quantization.h"
 
+#include "ops/broadcast.h"
 #include "ops/builtin.h"
 #include "ops/checks.h"
+#include "ops/constants.h"
 #include "ops/creation.h"
 #include "ops/elementwise.h"
+#include "ops/shape.h"
 #include "ops/storage_types.h"
 
 namespace tenfold::ops {
 
 namespace {
 constexpr Kinds quantized{"ius", "integers or storage types"};
+
+/// `steps` rounded, plus `zero`, in the narrow type of that. Adding 1.5 * 2^23 leaves a float32's nearest integer in
+/// its low bits, which is quicker than to round and to convert. A NaN gives the lowest value.
+Expr nearest_code(const Expr& steps, const Expr& zero) {
+  const auto reach = [&](const Expr& end) { return cast(steps.dtype(), end) - cast(steps.dtype(), zero); };
+  const Expr low = reach(lowest(zero.dtype())), high = reach(highest(zero.dtype()));
+  const Expr raised = select(low < steps, steps, low), within = select(raised < high, raised, high);
+  return cast(zero.dtype(), bitcast(DType::Int32, within + 0x1.8p23) + cast(DType::Int32, zero));
 }
+
+}  // namespace
 
 const auto quantize_op =
     define("quantize", {"saturate"}, [](const Tensor& x, const Tensor& scale, const Tensor& zero_point, bool saturate) {
@@ -18,6 +31,12 @@ const auto quantize_op =
       require_type({zero_point}, quantized);
       const DType stored = zero_point.dtype(), decoded = scalar::decoded_type(stored);
       const Tensor steps = widened(x / scale), origin = astype(zero_point, steps.dtype());
+      if (is_integer(stored) && size_of(stored) <= 2 && steps.dtype() == DType::Float32) {
+        const Shape shape = broadcast_shapes({steps, zero_point});
+        return compute(shape, [&](const Index& i) {
+          return nearest_code(broadcast_load(steps, shape, i), broadcast_load(zero_point, shape, i));
+        });
+      }
       // Subtracting, unlike adding, a zero keeps the sign of -0.
       if (is_float(decoded)) return narrow(steps - (0 - origin), stored, saturate);
       Tensor whole = astype(round(steps) + origin, decoded);
@@ -32,8 +51,10 @@ Tensor quantize(const Tensor& x, const Tensor& scale, const Tensor& zero_point, 
 const auto dequantize_op = define("dequantize", {}, [](const Tensor& x, const Tensor& scale, const Tensor& zero_point) {
   require_type({x, zero_point}, quantized);
   require_type({scale}, floats);
-  const Tensor step = widened(scale);
-  return astype((astype(x, step.dtype()) - astype(zero_point, step.dtype())) * step, scale.dtype());
+  const Tensor step = widened(scale), codes = astype(x, step.dtype());
+  const Shape shape = broadcast_shapes({x, scale, zero_point});
+  const Tensor steps = uniform_value(zero_point) == 0.0 ? codes : codes - astype(zero_point, step.dtype());
+  return broadcast_to(astype(steps * step, scale.dtype()), shape);
 });
 Tensor dequantize(const Tensor& x, const Tensor& scale, const Tensor& zero_point) {
   return dequantize_op(x, scale, zero_point);

@@ -7,8 +7,9 @@ namespace tenfold {
 namespace {
 
 constexpr Graph (*passes[])(const Graph&) = {
-    fold_small_tensors,  //
-    multiply_inside_erf, multiply_out_powers, fold_pads, narrow_indices, merge_equal_nodes, fold_into_weights,
+    keep_quantized,  // Before small weights and biases become floats.
+    fold_small_tensors, multiply_inside_erf, multiply_out_powers, fold_pads,
+    narrow_indices,     merge_equal_nodes,   fold_into_weights,
 };
 
 }  // namespace

@@ -6,6 +6,8 @@
 
 namespace tenfold {
 
+/// Runs the layers between dequantize and quantize on the integers themselves.
+Graph keep_quantized(const Graph& graph);
 /// Replaces each small tensor that follows from constants and dimensions by its elements, so shape chains vanish.
 Graph fold_small_tensors(const Graph& graph);
 /// Keeps one of each set of equal library nodes, and of equal small constants.

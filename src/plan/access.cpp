@@ -5,6 +5,7 @@
 #include "expr/index.h"
 #include "expr/walk.h"
 #include "graph/cost.h"
+#include "loops/bytes.h"
 #include "support/lists.h"
 
 namespace tenfold {
@@ -20,6 +21,10 @@ double typical_points(const Stage& stage) {
 }
 
 double typical_bytes(const Stage& stage) { return typical_count(stage.shape()) * size_of(stage.outputs[0].dtype()); }
+
+int stored_size(const Stage& stage) {
+  return size_of((stage.epilogues.empty() ? stage : *stage.epilogues.back()).outputs[0].dtype());
+}
 
 int64_t instruction_count(const Exprs& values) {
   constexpr int64_t math_function = 16, division = 5;  // About what their polynomials and the divider take.
@@ -60,7 +65,12 @@ std::optional<std::array<Expr, 2>> contraction_factors(const Stage& stage) {
     return !a.extent().is(1) && !(uses(value.arg(0), a) && uses(value.arg(1), a));
   };
   if (std::ranges::none_of(stage.axes(), repeats)) return {};
+  if (is_byte_product(value)) return std::array{value.arg(0).arg(0), value.arg(1).arg(0)};
   return std::array{value.arg(0), value.arg(1)};
+}
+
+bool multiplies_bytes(const Stage& stage) {
+  return contraction_factors(stage) && is_byte_product(stage.formula()->values[0]);
 }
 
 bool is_ragged(const Stage& stage) {

@@ -11,6 +11,8 @@ namespace tenfold {
 double typical_count(const Shape& shape);
 double typical_points(const Stage& stage);
 double typical_bytes(const Stage& stage);
+/// The bytes of an element once the stage's epilogues are done with it.
+int stored_size(const Stage& stage);
 
 /// The instructions that one evaluation takes, loads and index arithmetic aside.
 int64_t instruction_count(const Exprs& values);
@@ -21,8 +23,11 @@ double reuse(const Stage& reader, const Stage& producer);
 /// Those of its formula, if it has one.
 Exprs selected_axes(const Stage& stage);
 
-/// The two factors, if the stage sums products and at least one factor repeats along an axis of the result.
+/// The two factors, if the stage sums products and at least one factor repeats along an axis of the result. Bytes are
+/// given as they are before they are widened.
 std::optional<std::array<Expr, 2>> contraction_factors(const Stage& stage);
+/// Whether it is a contraction of bytes into int32.
+bool multiplies_bytes(const Stage& stage);
 /// Whether the extent of a reduction axis varies from one element of the result to the next.
 bool is_ragged(const Stage& stage);
 /// Whether it is known to have no points. Its formula is then never evaluated, and may read anywhere.

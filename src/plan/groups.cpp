@@ -132,7 +132,8 @@ class GroupBuilder {
   }
 
   std::optional<State> with_member(Stage& stage) const {
-    if (stage.formula() == nullptr || stage.folded || stage.pinned || stage.may_fail() || is_ragged(stage))
+    if (stage.formula() == nullptr || stage.folded || stage.pinned || stage.may_fail() || is_ragged(stage) ||
+        planner_.vectorization.at(&stage).blocks != nullptr)
       return std::nullopt;
     // Rows that may be few or many stay whole, so such a product joins only where its weights are cut into parts.
     const bool keeps_rows = has_few_or_many_rows(planner_.vectorization.at(&stage));
@@ -221,8 +222,9 @@ class GroupBuilder {
 
   /// Of writing the stage's result whole, and reading it back.
   double traffic(const Stage& stage) const {
-    const bool stays_in_l2 = typical_bytes(stage) / target_.cores <= static_cast<double>(target_.l2_bytes) / 3;
-    return 2 * typical_bytes(stage) * (stays_in_l2 ? per_byte_handed_on : per_byte_in_memory);
+    const double bytes = typical_count(stage.shape()) * stored_size(stage);
+    const bool stays_in_l2 = bytes / target_.cores <= static_cast<double>(target_.l2_bytes) / 3;
+    return 2 * bytes * (stays_in_l2 ? per_byte_handed_on : per_byte_in_memory);
   }
 
   /// `outer` counts the indices of the shared axes before the tiled one, which has `length`.
@@ -300,7 +302,8 @@ Choice best_group(Planner& planner, Stage& anchor, const std::unordered_set<cons
 void form_groups(Planner& planner) {
   const auto can_anchor = [&](const Stage& stage) {
     return !stage.pinned && stage.formula() != nullptr && stage.is_root() && !stage.folded && !is_ragged(stage) &&
-           !has_few_or_many_rows(planner.vectorization.at(&stage));
+           !has_few_or_many_rows(planner.vectorization.at(&stage)) &&
+           planner.vectorization.at(&stage).blocks == nullptr;
   };
   // Taking in a producer robs it of a group of its own. So a first pass finds what each prefix of the stages can gain.
   const std::vector<Stage*> stages = planner.schedule.stages();

@@ -4,8 +4,9 @@
 #include "expr/index.h"
 #include "expr/walk.h"
 #include "graph/elements.h"
+#include "loops/bytes.h"
 #include "plan/access.h"
-#include "plan/steps.h"
+#include "plan/narrow.h"
 #include "support/lists.h"
 
 namespace tenfold {
@@ -64,7 +65,8 @@ void inline_numbers(Schedule& schedule, Stage& stage) {
   if (stage.formula() == nullptr || std::ranges::none_of(stage.inputs, is_number)) return;
   Elements elements;
   Rewriter literals([&](const Expr& e) {
-    const bool is_known = e.op() == Op::Load && is_number(Tensor(e->array)) && is_float(e.dtype());
+    const bool is_value = is_float(e.dtype()) || (is_integer(e.dtype()) && size_of(e.dtype()) == 1);  // And no index.
+    const bool is_known = e.op() == Op::Load && is_number(Tensor(e->array)) && is_value;
     const std::optional<Exprs> values = is_known ? elements(Tensor(e->array)) : std::nullopt;
     return values ? values->front() : e;
   });
@@ -120,6 +122,28 @@ bool follows_reduction(const Schedule& schedule, const Stage& stage) {
   return link->reduces();
 }
 
+/// The contraction that has the map as a factor, if nothing else reads the map.
+Stage* contraction_of(const Schedule& schedule, const Stage& stage) {
+  const std::vector<Stage*> readers = schedule.readers(stage);
+  if (!can_inline(stage) || stage.outputs.size() != 1 || readers.size() != 1) return nullptr;
+  const auto factors = contraction_factors(*readers[0]);
+  const Exprs reads = readers[0]->loads_of(stage);
+  return factors && reads.size() == 1 && contains(*factors, reads[0]) && fits_into(stage, *readers[0]) ? readers[0]
+                                                                                                       : nullptr;
+}
+
+/// Whether it widens bytes for a contraction, which multiplies them quicker as they are.
+bool widens_bytes(const Schedule& schedule, const Stage& stage) {
+  return stage.is_map() && is_widened_byte(stage.formula()->values[0]) &&
+         stage.formula()->values[0].arg(0).op() == Op::Load && contraction_of(schedule, stage) != nullptr;
+}
+
+/// Whether it unpacks weights, which a contraction then does in registers, and so reads fewer bytes.
+bool unpacks_weights(const Schedule& schedule, const Stage& stage) {
+  const Stage* reader = stage.folded ? contraction_of(schedule, stage) : nullptr;
+  return reader != nullptr && !reader->folded && compressed_source(stage.formula()->values[0], stage.axes());
+}
+
 bool is_worth_inlining(const Schedule& schedule, const Stage& stage) {
   double evaluations = 0;
   for (const Stage* reader : schedule.readers(stage)) {
@@ -156,6 +180,9 @@ void bypass_check(Schedule& schedule, Stage& stage) {
 
 void inline_stages(Planner& planner) {
   Schedule& schedule = planner.schedule;
+  for (Stage* stage : planner.free_stages()) {
+    if (widens_bytes(schedule, *stage)) schedule.inline_stage(*stage);
+  }
   // Index maps go forward, so that a chain of them collapses before any reader judges it.
   for (Stage* stage : planner.free_stages()) {
     inline_numbers(schedule, *stage);
@@ -171,7 +198,8 @@ void inline_stages(Planner& planner) {
   // The others go backward, so that the branches of a value have joined by the time that its readers are counted.
   const std::vector<Stage*> stages = planner.free_stages();
   std::for_each(stages.rbegin(), stages.rend(), [&](Stage* stage) {
-    if (can_inline(*stage) && is_worth_inlining(schedule, *stage)) schedule.inline_stage(*stage);
+    if (can_inline(*stage) && (unpacks_weights(schedule, *stage) || is_worth_inlining(schedule, *stage)))
+      schedule.inline_stage(*stage);
   });
   for (Stage* stage : planner.free_stages()) {
     if (stage->is_map() && !stage->folded) bypass_check(schedule, *stage);

@@ -4,6 +4,8 @@
 #include "expr/index.h"
 #include "expr/walk.h"
 #include "plan/access.h"
+#include "plan/narrow.h"
+#include "plan/pack.h"
 #include "plan/tile.h"
 #include "plan/vector_axis.h"
 #include "support/lists.h"
@@ -75,41 +77,6 @@ bool try_as_epilogue(Planner& planner, Stage& stage) {
   return !planner.schedule.try_epilogue(stage, host);
 }
 
-/// Copies the factor that varies along the lanes into panels, in the order that the register tiles read it.
-void pack_columns(Planner& planner, Stage& stage, const Vectorization& form) {
-  Schedule& schedule = planner.schedule;
-  const Expr& column = form.run[0];
-  for (const Expr& factor : contraction_factors(stage).value_or(std::array<Expr, 2>())) {
-    if (!factor.defined() || factor.op() != Op::Load || !uses(factor, column) || !can_cache(stage, factor)) continue;
-    const bool is_constant = reads_only_constants(schedule, factor);
-    const bool is_far = spread_along(offset_of(schedule, factor), column, form.lanes) == Spread::Far;
-    constexpr double repeats_to_pay = 64;
-    if (!is_constant && repeats_of(stage, factor) < (is_far ? 2 : repeats_to_pay)) continue;
-
-    const auto used = [&](const Expr& a) { return a != column && uses(factor, a); };
-    const Exprs batch = filtered(stage.axes(), used);
-    Stage& packed =
-        schedule.cache_read(stage, factor, joined(joined(batch, filtered(stage.reduce_axes(), used)), {column}));
-    // Several streams draw more from memory than one does, so a lone row reads a panel for each vector.
-    const bool is_streamed = is_constant && form.rows.empty() && form.shares &&
-                             typical_bytes(packed) > 2 * static_cast<double>(planner.target.l2_bytes);
-    packed.name = "pack";
-    packed.folded = is_constant;
-    packed.store_as(
-        Layout::row_major(packed.outputs[0].rank())
-            .cut_into_panels(int64_t{is_streamed ? 1 : form.vectors} * form.lanes, static_cast<int>(batch.size())));
-    if (is_far || !try_as_epilogue(planner, packed))
-      planner.vectorization[&packed] = {{packed.axes().back()}, form.lanes};
-
-    // Arithmetic on the weights that nothing else needs is done on the way into the panels.
-    Stage* source = schedule.producer(Tensor(factor->array));
-    if (is_constant && source != nullptr && source->is_map() && !source->may_fail() && selected_axes(*source).empty() &&
-        !source->layout.fill.defined() && schedule.readers(*source).size() == 1) {
-      schedule.inline_stage(*source);
-    }
-  }
-}
-
 /// Whether it adds up a tall, large matrix by columns. Then each core should take the rows that it has just written.
 bool sums_tall_columns(const Planner& planner, const Stage& stage) {
   const double length = typical_count(extents_of(stage.reduce_axes()));
@@ -139,6 +106,21 @@ bool scatters_output(const Planner& planner, const Stage& stage) {
   });
 }
 
+/// If the stage adds up the sums of blocks, it computes those within its own register tile, which is then theirs too.
+std::optional<Vectorization> take_in_blocks(Planner& planner, Stage& stage) {
+  for (Stage* source : planner.schedule.producers(stage)) {
+    const auto inner = planner.vectorization.find(source);
+    if (inner == planner.vectorization.end() || !block_axis(planner.schedule, *source, inner->second).defined())
+      continue;
+    Rewriter own(pair_up(source->axes(), stage.loads_of(*source)[0]->args));
+    Vectorization form = inner->second;
+    std::tie(form.run, form.rows, form.products, form.blocks) = std::tuple(own(form.run), own(form.rows), 1, source);
+    planner.schedule.compute_at(*source, stage, stage.reduce_axes()[0]);
+    return form;
+  }
+  return std::nullopt;
+}
+
 void choose_layout(Planner& planner, Stage& stage) {
   if (stage.loops.empty() && stage.formula() == nullptr) return;
   if (try_as_epilogue(planner, stage)) {
@@ -148,12 +130,13 @@ void choose_layout(Planner& planner, Stage& stage) {
                      joined(filtered(stage.axes(), [&](const Expr& a) { return a != *lanes; }), {*lanes}));
     return;
   }
-  Vectorization& form = planner.vectorization[&stage] = choose_vectorization(planner, stage);
+  const std::optional<Vectorization> of_blocks = take_in_blocks(planner, stage);
+  Vectorization& form = planner.vectorization[&stage] = of_blocks ? *of_blocks : choose_vectorization(planner, stage);
   if (!is_broadcast_operand(planner.schedule, stage))
     store_in_order(planner, stage, memory_order(planner, stage, form));
   if (!stage.reduces() || form.reduces || form.run.empty()) return;
 
-  if (has_register_tiles(stage, form)) {
+  if (has_register_tiles(stage, form) && !of_blocks) {
     // Rows whose number is not known get a tile that suits many.
     const CostModel model(stage, form, planner.target);
     Ints extents = typical_extents(stage);
@@ -162,7 +145,11 @@ void choose_layout(Planner& planner, Stage& stage) {
     }
     form.vectors = model.fit_registers(extents, true).vectors;
   }
-  pack_columns(planner, stage, form);
+  if (Stage* words = pack_words(planner.schedule, stage, form)) choose_layout(planner, *words);
+  for (const auto [panels, is_plain] : pack_columns(planner, stage, form)) {
+    if (!is_plain || !try_as_epilogue(planner, *panels))
+      planner.vectorization[panels] = {{panels->axes().back()}, form.lanes};
+  }
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "expr/index.h"
 #include "expr/walk.h"
 #include "plan/access.h"
+#include "plan/narrow.h"
 #include "plan/prefetch.h"
 #include "plan/tile.h"
 #include "plan/vector_axis.h"
@@ -39,6 +40,16 @@ class LoopPlanner {
     if (stage_.formula() == nullptr) return arrange_scatter();
     if (!stage_.reduces() || !selected_axes(stage_).empty()) return arrange_map();
     has_register_tiles(stage_, form_) ? arrange_register_tiles() : arrange_row_reduction();
+  }
+
+  /// The extents of one register tile, once the loops are arranged, along the axes of the stage that is computed in it.
+  Ints block_extents() const {
+    const Vectorization& inner = planner_.vectorization.at(form_.blocks);
+    return mapped(form_.blocks->axes(), [&](const Expr& a) -> int64_t {
+      return a == inner.run[0]                               ? tile_.vectors * form_.lanes
+             : !inner.rows.empty() && a == inner.rows.back() ? tile_.rows
+                                                             : 1;
+    });
   }
 
  private:
@@ -80,8 +91,11 @@ class LoopPlanner {
             joined(joined(batch, {panels}), filtered(outer, [&](const Expr& loop) { return !contains(batch, loop); })));
         columns = width;
       }
-      const Expr across = unrolled.empty() ? transposed_loop() : Expr();
-      const bool is_short = across.defined() && columns.extent().as_int() && columns.extent()->high < form_.lanes / 2;
+      // For dot products, each column has a few neighbours of another axis side by side.
+      const bool is_interleaved = std::ranges::count_if(dimensions, [](const auto& d) { return d.divisor > 1; }) > 1;
+      const Expr across = unrolled.empty() && !is_interleaved ? transposed_loop() : Expr();
+      const bool is_short =
+          across.defined() && columns.extent().as_int() && columns.extent()->high < std::min(form_.lanes, 32) / 2;
       Expr lane = is_short ? columns : nest_.split(columns, lanes_for(columns, 1)).inner;
       if (across.defined()) {
         // A vector spans a few neighbours of each element, so that both sides of the copy move runs.
@@ -91,6 +105,10 @@ class LoopPlanner {
             nest_.split(across, is_short || (scatters && form_.lanes <= 16) ? std::min(form_.lanes, 16) : 4).inner;
         nest_.reorder(joined(other_loops(nest_, {neighbours, lane}), {neighbours, lane}));
         lane = nest_.fuse(neighbours, lane);
+      } else if (is_interleaved) {
+        const Expr bytes = nest_.split(loops_.at(stage_.axes()[dimensions.back().axis]), dimensions.back().size).inner;
+        nest_.reorder(joined(other_loops(nest_, {lane, bytes}), {lane, bytes}));
+        lane = nest_.fuse(lane, bytes);
       }
       if (stage_.reduces()) nest_.reorder(joined(joined(stage_.reduce_axes(), loops_of(unrolled)), {lane}));
       nest_.vectorize(lane);
@@ -192,29 +210,43 @@ class LoopPlanner {
       outer = order_tiles(row_tile, panel, tile);
       inner.insert(inner.begin(), row);
     }
-    nest_.reorder(joined(joined(joined(batch, outer), stage_.reduce_axes()), inner));
-    for (const Expr& loop : std::span(inner).first(inner.size() - 1)) nest_.unroll(loop);
-    nest_.vectorize(lane);
-
-    // The taps of a small window, and a handful of channels, cost more as loops than as code.
-    constexpr int64_t most_updates = 200, shortest_loop = 8;
-    int64_t updates = int64_t{tile.rows} * tile.vectors;
-    const Exprs depth = stage_.reduce_axes();
-    for (auto k = depth.rbegin(); k != depth.rend() && k->extent().as_int(); ++k) {
-      updates *= k->extent()->integer;
-      if (k->extent()->integer >= shortest_loop || updates > most_updates) break;
-      nest_.unroll(*k);
+    const Exprs unrolled(inner.begin(), inner.end() - 1);
+    Exprs depth = stage_.reduce_axes();
+    if (form_.products > 1) {
+      // The code generator makes one instruction of this loop.
+      const auto [words, bytes] = nest_.split(depth.back(), form_.products);
+      depth.back() = words;
+      inner.insert(inner.end() - 1, bytes);
     }
-    block_long_sum(contraction_factors(stage_) ? 4096 : 256);
+    nest_.reorder(joined(joined(joined(batch, outer), depth), inner));
+    for (const Expr& loop : unrolled) nest_.unroll(loop);
+    nest_.vectorize(lane);
+    tile_ = tile;
+
+    if (form_.blocks == nullptr) unroll_short_loops(depth);
+    if (form_.blocks == nullptr) block_long_sum(contraction_factors(stage_) ? 4096 : 256);
     make_tasks();
     if (!form_.shares && row_parts.empty()) Prefetcher(planner_, stage_, nest_).for_columns();
     if (form_.shares) Prefetcher(planner_, stage_, nest_).for_tiles(panel, outer.back(), tile, model_.rows(extents_));
   }
 
+  /// The taps of a small window, and a handful of channels, cost more as loops than as code.
+  void unroll_short_loops(const Exprs& depth) {
+    constexpr int64_t most_updates = 200, shortest_loop = 8;
+    const Exprs unpacking = unpacking_axes(stage_);
+    int64_t updates = int64_t{tile_.rows} * tile_.vectors;
+    for (auto k = depth.rbegin(); k != depth.rend() && k->extent().as_int(); ++k) {
+      const int64_t extent = k->extent()->integer;
+      updates *= extent;
+      if ((extent >= shortest_loop || updates > most_updates) && !contains(unpacking, *k)) break;
+      nest_.unroll(*k);
+    }
+  }
+
   /// Each row of tiles reads all the panels, and each panel all the rows. What is read again must stay in cache.
   Exprs order_tiles(const Expr& row_tile, const Expr& panel, const RegisterTile& tile) {
     if (!form_.shares) return {row_tile, panel};
-    const double row_bytes = typical_count(extents_of(stage_.reduce_axes())) * size_of(stage_.outputs[0].dtype());
+    const double row_bytes = model_.row_bytes();
     const double weights = model_.shared_bytes(extents_), budget = static_cast<double>(target_.l2_bytes) / 2;
     const Stage* packed = packed_operand(planner_.schedule, stage_);
     const bool is_batched = weights > row_bytes * model_.columns(extents_) && packed != nullptr && packed->folded;
@@ -272,17 +304,38 @@ class LoopPlanner {
   Substitution loops_;
   Ints extents_;
   bool is_parallel_;
+  RegisterTile tile_;
 };
 
 Substitution own_loops(const Stage& stage) { return pair_up(stage.axes(), stage.axes()); }
 
+/// Scratch rows end on whole vectors, so that their loads need no mask, unless vectors run on from row to row.
+void round_scratch_rows(const Planner& planner, Stage& stage) {
+  const Vectorization& form = planner.vectorization.at(&stage);
+  for (Stage* part : joined({&stage}, stage.epilogues)) {
+    Layout layout = part->layout;
+    if (layout.dimensions.empty() || part->shape()[layout.dimensions.back().axis]->high < form.lanes / 2) continue;
+    layout.dimensions.back().multiple = form.reduces || form.run.size() > 1 ? 1 : form.lanes;
+    part->store_as(layout);
+  }
+}
+
 /// For a stage whose own loops cover its region, which has `extents`.
 void arrange_whole(const Planner& planner, Stage& stage, Ints extents, bool is_parallel) {
   const Vectorization& form = planner.vectorization.at(&stage);
+  const auto arrange_if = [&](const Expr& condition, const Ints& typical) {
+    const auto nest_of = [&](Stage& owner) -> LoopNest& {
+      return proven(condition) ? owner : owner.specialize(condition);
+    };
+    LoopPlanner loops(planner, stage, nest_of(stage), own_loops(stage), typical, is_parallel);
+    loops.arrange();
+    if (Stage* blocks = form.blocks)
+      LoopPlanner(planner, *blocks, nest_of(*blocks), own_loops(*blocks), loops.block_extents(), false).arrange();
+  };
   if (has_few_or_many_rows(form)) {
-    const Expr rows = product(extents_of(form.rows));
-    LoopPlanner(planner, stage, stage.specialize(rows <= 2 * estimate(rows)), own_loops(stage), extents, is_parallel)
-        .arrange();
+    const Expr rows = product(extents_of(form.rows)), are_few = rows <= 2 * estimate(rows);
+    if (proven(are_few)) return arrange_if(are_few, extents);
+    arrange_if(are_few, extents);
     // A small batch would leave much of the tallest tile empty, so it gets lower ones where those fit it better.
     constexpr int64_t small_batch = 8;
     const CostModel model(stage, form, planner.target);
@@ -290,12 +343,11 @@ void arrange_whole(const Planner& planner, Stage& stage, Ints extents, bool is_p
     some[position(stage.axes(), form.rows[0])] *= small_batch;
     extents[position(stage.axes(), form.rows[0])] *= many_rows;
     const int64_t low = model.fit_registers(some).rows, tall = model.fit_registers(extents).rows;
-    if (low < tall) {
-      const Expr wastes_less = 11 * round_up(rows, low) < 10 * round_up(rows, tall);
-      LoopPlanner(planner, stage, stage.specialize(wastes_less), own_loops(stage), some, is_parallel).arrange();
-    }
+    const Expr wastes_less = 11 * round_up(rows, low) < 10 * round_up(rows, tall);
+    if (low < tall && proven(wastes_less)) return arrange_if(wastes_less, some);
+    if (low < tall) arrange_if(wastes_less, some);
   }
-  LoopPlanner(planner, stage, stage, own_loops(stage), extents, is_parallel).arrange();
+  arrange_if(boolean(true), extents);
 }
 
 void arrange_group(const Planner& planner, Stage& anchor, const Group& group) {
@@ -324,16 +376,7 @@ void arrange_group(const Planner& planner, Stage& anchor, const Group& group) {
       continue;
     }
     arrange_whole(planner, *stage, extents, false);
-    // Scratch rows end on whole vectors, so that their loads need no mask.
-    for (Stage* part : joined({stage}, stage->epilogues)) {
-      Layout layout = part->layout;
-      if (layout.dimensions.empty() ||
-          part->shape()[layout.dimensions.back().axis]->high < planner.vectorization.at(stage).lanes / 2)
-        continue;
-      layout.dimensions.back().multiple =
-          planner.vectorization.at(stage).reduces ? 1 : planner.vectorization.at(stage).lanes;
-      part->store_as(layout);
-    }
+    round_scratch_rows(planner, *stage);
   }
 }
 
@@ -344,8 +387,9 @@ void arrange_loops(Planner& planner) {
     if (planner.groups.contains(stage)) arrange_group(planner, *stage, planner.groups[stage]);
   }
   for (Stage* stage : planner.free_stages()) {
-    if (stage->is_root() && planner.vectorization.contains(stage) && !planner.groups.contains(stage))
-      arrange_whole(planner, *stage, typical_extents(*stage), true);
+    if (!stage->is_root() || !planner.vectorization.contains(stage) || planner.groups.contains(stage)) continue;
+    arrange_whole(planner, *stage, typical_extents(*stage), true);
+    if (Stage* blocks = planner.vectorization[stage].blocks) round_scratch_rows(planner, *blocks);
   }
 }
 

@@ -4,7 +4,7 @@
 #include "expr/index.h"
 #include "expr/walk.h"
 #include "plan/access.h"
-#include "plan/steps.h"
+#include "plan/narrow.h"
 #include "support/lists.h"
 
 namespace tenfold {
@@ -74,13 +74,14 @@ void add_margins(Schedule& schedule, Copies& copies, Stage& reader) {
 
 /// A factor that repeats and is more than a load is computed once, in a stage of its own.
 void hoist_factors(Schedule& schedule, Stage& stage) {
-  const auto factors = contraction_factors(stage);
-  if (!factors) return;
   const Exprs all = joined(stage.axes(), stage.reduce_axes());
-  for (const Expr& factor : *factors) {
+  for (const Expr& factor : stored_operands(schedule, stage)) {
     const Exprs used = filtered(all, [&](const Expr& a) { return uses(factor, a); });
-    if (plain_load(factor) || repeats_of(stage, factor) < 4 || !can_cache(stage, factor)) continue;
-    schedule.cache_read(stage, factor, used).folded = reads_only_constants(schedule, factor);
+    const bool is_constant = reads_only_constants(schedule, factor);
+    if ((is_constant ? factor.op() == Op::Load : plain_load(factor).has_value()) || repeats_of(stage, factor) < 4 ||
+        !can_cache(stage, factor))
+      continue;
+    schedule.cache_read(stage, factor, used).folded = is_constant;
   }
 }
 

@@ -6,6 +6,7 @@
 #include "expr/index.h"
 #include "expr/walk.h"
 #include "plan/access.h"
+#include "plan/narrow.h"
 #include "support/lists.h"
 
 namespace tenfold {
@@ -21,31 +22,36 @@ const Stage* packed_operand(const Schedule& schedule, const Stage& stage) {
 void Prefetcher::for_tiles(const Expr& panel, const Expr& innermost, const RegisterTile& tile, double rows) {
   if (rows == 1 && nest_.has_loop(panel)) lone_row(panel);
   const Stage* weights = packed_operand(planner_.schedule, stage_);
-  const auto last =
-      std::find_if(nest_.loops.rbegin(), nest_.loops.rend(), [](const Loop& loop) { return loop.reduces; });
-  if (weights == nullptr || last == nest_.loops.rend() || last->is_static()) return;
+  if (weights == nullptr) return;
+  const Vectorization& form = planner_.vectorization.at(&stage_);
+  // The innermost loop that steps through the weights.
+  const Exprs unpacking = unpacking_axes(stage_);
+  auto loops = filtered(nest_.loops, [&](const Loop& loop) { return loop.reduces && !contains(unpacking, loop.axis); });
+  if (form.products > 1) loops.resize(loops.size() - (loops.end()[-2].axis.extent().is(1) && loops.size() > 2 ? 2 : 1));
+  const bool is_blocked = form.blocks != nullptr || block_axis(planner_.schedule, stage_, form).defined();
+  if (loops.empty() || (loops.back().is_static() && !is_blocked)) return;
 
   // A tile of few rows waits for memory whatever it does, and is served best a short way ahead.
   constexpr int64_t few_rows = 4, steps = 16;
-  if (rows >= few_rows) {
-    if (innermost != panel && nest_.has_loop(innermost))
-      next_panel(weights->outputs[0], last->axis, innermost, tile, rows);
-  } else if (typical_bytes(*weights) > 2 * static_cast<double>(planner_.target.l2_bytes)) {
-    nest_.prefetch({.array = weights->outputs[0].array(), .loop = last->axis, .shift = steps});
+  if (is_blocked || (rows < few_rows && typical_bytes(*weights) > 2 * static_cast<double>(planner_.target.l2_bytes))) {
+    nest_.prefetch({.array = weights->outputs[0].array(), .loop = loops.back().axis, .shift = steps});
+  } else if (rows >= few_rows && innermost != panel && nest_.has_loop(innermost)) {
+    next_panel(weights->outputs[0], loops.back().axis, innermost, tile, rows);
   }
 }
 
 /// While the tiles of one panel run, each fetches its share of the next, so that memory is busy all the time.
 void Prefetcher::next_panel(const Tensor& panels, const Expr& loop, const Expr& row_tile, const RegisterTile& tile,
                             double rows) {
-  const int64_t width = int64_t{tile.vectors} * planner_.vectorization.at(&stage_).lanes;
+  const Vectorization& form = planner_.vectorization.at(&stage_);
+  const int64_t width = int64_t{tile.vectors} * form.lanes;
   const Shape extents = extents_of(stage_.reduce_axes());
   const Expr depth = product(extents), k = flatten_index(stage_.reduce_axes(), extents);
   const int64_t tiles =
       std::clamp<int64_t>(estimate(row_tile.extent()), 1, static_cast<int64_t>(std::ceil(rows / tile.rows)));
   const int64_t step = (width + tiles - 1) / tiles;
   const Expr share = (minimum(row_tile, tiles - 1) * depth + k) * step;
-  for (int64_t part = 0; part < step; part += Target::cache_line / size_of(panels.dtype()))
+  for (int64_t part = 0; part < step * form.products; part += Target::cache_line / size_of(panels.dtype()))
     nest_.prefetch({.array = panels.array(), .loop = loop, .offset = (depth - k) * width + share + part});
 }
 

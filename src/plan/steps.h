@@ -19,6 +19,8 @@ struct Vectorization {
   bool shares = false;       ///< Whether all rows read the same vectors, as in a matrix product.
   bool spans_lines = false;  ///< Whether a tile runs over all of `rows`, and not just along the last.
   int vectors = 1;           ///< The width of the tile.
+  int products = 1;          ///< That one instruction adds to a lane.
+  Stage* blocks = nullptr;   ///< A contraction that is computed within the tile, once for each step of the reduction.
 };
 
 /// Whether the stage is a reduction whose lanes are elements of the result, and whose tile is the planner's to size.

@@ -7,7 +7,9 @@
 #include "expr/walk.h"
 #include "graph/cost.h"
 #include "plan/access.h"
+#include "plan/narrow.h"
 #include "support/lists.h"
+#include "target/dot_product.h"
 
 namespace tenfold {
 namespace {
@@ -28,6 +30,7 @@ CostModel::CostModel(const Stage& stage, const Vectorization& form, const Target
       lanes_(form.lanes),
       vectors_(form.vectors),
       element_bytes_(size_of(stage.outputs[0].dtype())),
+      stored_bytes_(stored_size(stage)),
       shares_(form.shares),
       spans_lines_(form.spans_lines),
       is_tiled_(has_register_tiles(stage, form)),
@@ -45,8 +48,12 @@ CostModel::CostModel(const Stage& stage, const Vectorization& form, const Target
   const double copies = typical_count(extents_of(selected_axes(stage)));
   loads_ = static_cast<double>(find_all(work, Op::Load).size()) / copies;
   if (stage.reduces() && !is_fallback(*stage.formula())) {
-    depth_ = typical_count(extents_of(stage.reduce_axes()));
-    if (contraction_factors(stage)) return;
+    const Stage& inner = form.blocks != nullptr ? *form.blocks : stage;
+    const bool has_dots = form.products > 1 || (form.blocks != nullptr && multiplies_bytes(inner));
+    depth_ = typical_points(inner) / typical_count(stage.shape()) / (has_dots ? dot_length : 1);
+    if (has_dots && !has_dot_product(target)) update_ = 4;
+    unpacks_ = update_ > 1 || !unpacking_axes(inner).empty();
+    if (contraction_factors(inner)) return;
   }
   update_ = static_cast<double>(instruction_count(work)) / copies;
 }
@@ -73,7 +80,7 @@ RegisterTile CostModel::fit_registers(const Ints& extents, bool choose_width) co
   for (int v = choose_width ? 1 : vectors_; v <= (choose_width ? 8 : vectors_); ++v) {
     for (int r = 1; r <= (rows_.empty() ? 1 : most_rows); ++r) {
       // Shared vectors stay in registers across the rows. In a window, each row's input does, for its neighbours.
-      const int operands = shares_ ? (r > 1 ? v : 1) + (target_->has_fma ? 1 : 2) : r * v + 3;
+      const int operands = shares_ ? (r > 1 ? v : 1) + (unpacks_ ? v + 3 : target_->has_fma ? 1 : 2) : r * v + 3;
       const bool is_least = r == 1 && (v == 1 || !choose_width);
       if (r * v * registers_each_ + operands > target_->vector_registers && !is_least) break;
       const double loads = shares_ ? r + v : (rows_.empty() ? 1 : 0.5) * r * v + v;

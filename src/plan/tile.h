@@ -24,10 +24,12 @@ class CostModel {
 
   double rows(const Ints& extents) const { return along(rows_, extents); }
   double columns(const Ints& extents) const { return along(run_, extents) * run_length_; }
-  double result_bytes(const Ints& extents) const { return results(extents) * element_bytes_; }
+  double result_bytes(const Ints& extents) const { return results(extents) * stored_bytes_; }
+  /// The bytes that one row of a register tile reads.
+  double row_bytes() const { return depth_ * element_bytes_; }
   /// The bytes of the vectors that all rows of a register tile share: the weights, as a rule.
   double shared_bytes(const Ints& extents) const {
-    return shares_ ? result_bytes(extents) / rows(extents) * depth_ : 0;
+    return shares_ ? results(extents) / rows(extents) * row_bytes() : 0;
   }
 
  private:
@@ -36,7 +38,8 @@ class CostModel {
 
   const Target* target_;
   std::vector<int> rows_, run_;  ///< Positions among the stage's axes.
-  int lanes_, vectors_, element_bytes_;
+  int lanes_, vectors_, element_bytes_, stored_bytes_;
+  bool unpacks_ = false;    ///< Whether each shared vector takes a second register, and a few more hold masks.
   int registers_each_ = 0;  ///< Of one vector of accumulators.
   bool shares_, spans_lines_, is_tiled_, reduces_lanes_;
   double run_length_ = 1;    ///< Of a vector loop along reduction axes.

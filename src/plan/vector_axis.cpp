@@ -7,6 +7,7 @@
 #include "expr/walk.h"
 #include "graph/cost.h"
 #include "plan/access.h"
+#include "plan/narrow.h"
 #include "support/lists.h"
 
 namespace tenfold {
@@ -22,7 +23,7 @@ struct Access {
 
 /// What the stage reads, and what it writes if that has a fixed layout.
 std::vector<Access> accesses_of(const Schedule& schedule, const Stage& stage) {
-  const auto factors = contraction_factors(stage);
+  const Exprs operands = stored_operands(schedule, stage);
   Exprs elements = stage.reduces() ? find_all(usual_work(*stage.formula()), Op::Load) : stage.loads();
   if (const auto* scatter = std::get_if<Scatter>(&stage.definition)) {
     elements.push_back(stage.outputs[0](scatter->index));
@@ -30,7 +31,7 @@ std::vector<Access> accesses_of(const Schedule& schedule, const Stage& stage) {
     elements.push_back(stage.outputs[0](stage.axes()));
   }
   return mapped(elements, [&](const Expr& element) {
-    const bool is_factor = factors && contains(*factors, element) && can_cache(stage, element);
+    const bool is_factor = contains(operands, element) && can_cache(stage, element);
     return Access{element, offset_of(schedule, element), is_factor, reads_only_constants(schedule, element)};
   });
 }
@@ -73,8 +74,9 @@ bool is_wanted_innermost(const Schedule& schedule, const Stage& stage, const Exp
     };
     if (reader->is_map() && reader->is_output)
       return reuse(*reader, stage) >= 4 && reads_along(reader->axes()) && !stage.is_output;
-    return contraction_factors(*reader) && stage.layout.fill.defined() && reuse(*reader, stage) >= 64 &&
-           reads_along(reader->reduce_axes());
+    if (!contraction_factors(*reader) || !reads_along(reader->reduce_axes())) return false;
+    return multiplies_bytes(*reader) ? reuse(*reader, stage) >= 8
+                                     : stage.layout.fill.defined() && reuse(*reader, stage) >= 64;
   });
 }
 
@@ -103,7 +105,7 @@ double cost_of(const Planner& planner, const Stage& stage, const Vectorization& 
   if (stage.reduces() && stage.is_output && !form.reduces && along != stage.axes().back())
     cost += 0.25;  // It must be transposed.
   if (stage.is_map() && is_wanted_innermost(planner.schedule, stage, along)) return 0;
-  return cost * vectors * form.lanes / length;
+  return cost * vectors * form.lanes / length / form.products;
 }
 
 void choose_rows(const Planner& planner, const Stage& stage, Vectorization& form) {
@@ -159,8 +161,10 @@ Vectorization choose_vectorization(const Planner& planner, const Stage& stage) {
     for (const Expr& a : candidates(reduces)) {
       if (contains(unrolled, a) || (reduces && !unrolled.empty())) continue;
       const bool can_fuse = !contraction_factors(stage) && !is_ragged(stage);
-      const Vectorization form{can_fuse ? longest_run(stage, a, candidates(reduces), accesses, lanes) : Exprs{a}, lanes,
-                               reduces};
+      const Vectorization form{.run = can_fuse ? longest_run(stage, a, candidates(reduces), accesses, lanes) : Exprs{a},
+                               .lanes = lanes,
+                               .reduces = reduces,
+                               .products = reduces ? 1 : products_per_lane(planner.schedule, stage, a)};
       const double cost = cost_of(planner, stage, form, accesses);
       if (cost <= least) std::tie(best, least) = std::pair(form, cost);
     }

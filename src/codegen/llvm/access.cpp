@@ -31,12 +31,14 @@ constexpr int64_t row_distance = int64_t{1} << 40;
 
 /// The lanes of an access as runs of consecutive elements, all of one length.
 struct Runs {
-  std::vector<int> lanes;  ///< In the order of memory.
+  std::vector<int> lanes;  ///< In the order of memory, and after those the lanes that repeat an element.
   int length = 1;
 
   explicit Runs(const std::vector<int64_t>& pattern) : lanes(pattern.size()) {
     std::iota(lanes.begin(), lanes.end(), 0);
-    std::ranges::sort(lanes, {}, [&](int lane) { return std::pair(pattern[lane], lane); });
+    std::map<int64_t, int> seen;
+    const std::vector<int> repeats = mapped(pattern, [&](int64_t place) { return seen[place]++; });
+    std::ranges::sort(lanes, {}, [&](int lane) { return std::pair(repeats[lane], pattern[lane]); });
     length = static_cast<int>(lanes.size());
     for (int i = 1; i < std::ssize(lanes); ++i) {
       if (pattern[lanes[i]] != pattern[lanes[i - 1]] + 1) length = std::gcd(length, i);

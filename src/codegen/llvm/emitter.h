@@ -56,6 +56,7 @@ class Emitter {
   void emit(const Break& exit);
   void emit(const Allocate& allocation);
   void emit(const Launch& launch);
+  void in_lanes(const Expr& var, int count, const std::function<void()>& body);
   void emit_loop(const Expr& var, Value* begin, Value* end, bool may_be_empty, const Block& body);
   void emit_branch(Value* condition, const std::function<void()>& then, const std::function<void()>& otherwise = {});
   void return_if(Value* condition, const std::function<void()>& before = {});
@@ -85,6 +86,13 @@ class Emitter {
   Value* widened(Value* x);
   Value* both(Value* mask, Value* other);
   Value* any(Value* mask);
+
+  // dot_product.cpp
+  /// Emits a loop that adds a few products of bytes to each lane of an accumulator, as one step. False if it is not
+  /// one.
+  bool emit_dot_product(const For& steps);
+  /// Null unless `e` adds one such product, and the target does that quickest as a dot product.
+  Value* add_byte_product(const Expr& e);
 
   // access.cpp
   /// Where the lanes of an access lie: at constant distances from `base`, or else at `offsets` from it.

@@ -98,17 +98,22 @@ void Emitter::emit(const Block& block) {
 }
 
 void Emitter::emit(const For& loop) {
+  if (lanes_ == 0 && emit_dot_product(loop)) return;
   if (loop.kind != LoopKind::Vector) {
     ensure(!varies(loop.extent), "a loop's extent is the same for all lanes");
     return emit_loop(loop.var, ir_.getInt64(0), value(loop.extent), loop.extent->low < 1, loop.body);
   }
+  in_lanes(loop.var, static_cast<int>(loop.extent->high), [&] { emit(loop.body); });
+}
+
+void Emitter::in_lanes(const Expr& var, int count, const std::function<void()>& body) {
   ensure(lanes_ == 0, "vector loops don't nest");
   const Scope scope(*this);
-  lane_ = loop.var;
-  lanes_ = static_cast<int>(loop.extent->high);
+  lane_ = var;
+  lanes_ = count;
   varies_.clear();
   bind(lane_, ir_.CreateStepVector(llvm::FixedVectorType::get(ir_.getInt64Ty(), lanes_)), 0);
-  emit(loop.body);
+  body();
   lanes_ = 0;
 }
 

@@ -84,6 +84,7 @@ llvm::Value* Emitter::compute(const Expr& e) {
     default: break;
   }
   if (e.op() == Op::Add && e->is_index) return compute_sum(e);
+  if (Value* sum = add_byte_product(e)) return sum;
   if (Value* mask = compare_lanes(e)) return mask;
   if (Value* side = branch_to_side(e)) return side;
 
