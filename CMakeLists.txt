@@ -31,7 +31,7 @@ function(add_tenfold_library name file_name)
   target_link_options(${name} PRIVATE LINKER:--build-id)  # It is part of the compile cache's key.
 endfunction()
 
-file(GLOB runtime_sources CONFIGURE_DEPENDS src/support/*.cpp src/runtime/*.cpp)
+file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS src/support/*.cpp src/runtime/*.cpp)
 add_tenfold_library(runtime tenfold_runtime ${runtime_sources})
 target_link_libraries(runtime PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(runtime PRIVATE LINKER:-z,nodelete)  # The pool's threads never end.

@@ -23,7 +23,7 @@ endif()
 include(cmake/llvm.cmake)
 
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER compiler_sources EXCLUDE REGEX "/src/(support|runtime|cli)/[^/]*$")
+list(FILTER compiler_sources EXCLUDE REGEX "/src/(support|runtime|runtime/gpu|cli)/[^/]*$")
 add_tenfold_library(compiler tenfold ${compiler_sources})
 target_link_libraries(compiler PUBLIC runtime fmt::fmt PRIVATE nlohmann_json::nlohmann_json ${llvm_libraries})
 target_compile_features(compiler PUBLIC cxx_std_20)

@@ -18,7 +18,8 @@ struct Launch {
   int64_t scratch_bytes;  ///< For each thread.
   int64_t flops;          ///< With `bytes`, tells whether more threads pay, and feeds the profile.
   int64_t bytes;
-  int64_t step;  ///< The row of the profile that this launch counts towards.
+  int64_t step;    ///< The row of the profile that this launch counts towards.
+  int64_t number;  ///< Of the kernel. A GPU goes by that, and its tasks are blocks; `kernel` is then null.
 };
 
 /// What compiled code may ask of the runtime. All memory is aligned to `alignment`, except a caller's own output
@@ -38,6 +39,9 @@ struct Host {
   void* (*grow)(Call* call, int64_t block, int64_t bytes);
   /// A new non-negative random number.
   int64_t (*random_bits)(Call* call);
+  /// With a GPU, all memory but the inputs' shapes is the device's. This waits for the kernels so far, and gives a copy
+  /// of an element, which is valid until the next one. A null element is 0.
+  const void* (*read)(Call* call, const void* element, int64_t bytes);
 };
 
 /// A dense, row-major input. The runtime has checked its type and shape against the signature.

@@ -1,10 +1,12 @@
 // <tenfold/runtime.h>: turns exceptions into statuses, and a signature into plain C structures.
+#include <tenfold/gpu.h>
 #include <tenfold/runtime.h>
 
 #include <cstring>
 #include <list>
 #include <new>
 
+#include "runtime/gpu/cuda_outputs.h"
 #include "runtime/message.h"
 #include "runtime/program.h"
 #include "support/lists.h"
@@ -129,3 +131,24 @@ tenfold_status tenfold_profile(const tenfold_model* model, const tenfold_input* 
 }
 
 void tenfold_release(void* data) { recycle_output(data); }
+
+// <tenfold/gpu.h>
+
+tenfold_status tenfold_choose_device(const tenfold_model* model, int device) {
+  return attempt([&] { model->program.choose_device(device); });
+}
+
+tenfold_status tenfold_open_device(const tenfold_model* model) {
+  return attempt([&] { model->program.resident(); });
+}
+
+tenfold_status tenfold_run_on_stream(const tenfold_model* model, const tenfold_input* inputs, size_t input_count,
+                                     tenfold_output* outputs, void* stream) {
+  return attempt([&] { model->program.run_on_stream({inputs, input_count}, outputs, stream); });
+}
+
+tenfold_status tenfold_share_with_stream(void* data, void* stream) {
+  return attempt([&] { cuda::share_output(data, stream); });
+}
+
+void tenfold_release_on_device(void* data) { cuda::release_output(data); }

@@ -21,17 +21,6 @@ int useful_threads(const abi::Launch& launch, int available) {
   return static_cast<int>(std::clamp<int64_t>(std::min(nanoseconds / least_nanoseconds, launch.tasks), 1, available));
 }
 
-/// Replaces each "{}" by the next of `values`, and a doubled brace by a single one.
-std::string fill_in(std::string_view message, const int64_t* values) {
-  std::string text;
-  while (!message.empty()) {
-    const bool is_value = message.starts_with("{}");
-    text += is_value ? as_text(*values++) : std::string(1, message.front());
-    message.remove_prefix(is_value || message.starts_with("{{") || message.starts_with("}}") ? 2 : 1);
-  }
-  return text;
-}
-
 }  // namespace
 
 template <class Body>
@@ -51,7 +40,7 @@ constinit const abi::Host Executor::host_table = {
       return static_cast<Executor*>(call)->failed_.load();
     },
     .allocate = [](abi::Call* call, int64_t bytes) -> void* {
-      return guarded(call, [&](Executor& self) { return self.allocate(bytes); });
+      return guarded(call, [&](Executor& self) { return self.allocate(self.allocations_++, bytes); });
     },
     .allocate_output = [](abi::Call* call, int64_t output, const int64_t* shape) -> void* {
       return guarded(call, [&](Executor& self) { return self.allocate_output(output, shape); });
@@ -66,6 +55,9 @@ constinit const abi::Host Executor::host_table = {
     },
     .random_bits = [](abi::Call* call) -> int64_t {
       return guarded(call, [](Executor&) { return runtime::random_bits(); });
+    },
+    .read = [](abi::Call* call, const void* element, int64_t bytes) -> const void* {
+      return guarded(call, [&](Executor& self) { return self.read(element, bytes); });
     },
 };
 
@@ -88,25 +80,36 @@ void Executor::run(std::span<const tenfold_input> given, tenfold_output* outputs
   allocations_ = 0;
 
   const DefaultFloatMode float_mode;
+  try {
+    enter();
+  } catch (...) {
+    for (tenfold_output& output : results) {
+      if (output.buffer == nullptr) recycle(output.data);
+      output.data = nullptr;
+    }
+    throw;
+  }
+}
+
+void Executor::enter() {
   entry_(this);
   if (!failed_) return;
-
   failed_ = false;
-  for (tenfold_output& output : results) {
-    if (output.buffer == nullptr) recycle_output(output.data);
-    output.data = nullptr;
-  }
   std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
 void Executor::launch(const abi::Launch& launch) {
   if (launch.tasks <= 0) return;
-  if (costs_ == nullptr) return dispatch(launch);
+  if (!is_profiling()) return dispatch(launch);
 
   const auto start = std::chrono::steady_clock::now();
   dispatch(launch);
+  count(launch, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+}
+
+void Executor::count(const abi::Launch& launch, double seconds) {
   tenfold_step_cost& cost = costs_[launch.step];
-  cost.seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  cost.seconds += seconds;
   cost.flops += launch.flops;
   cost.bytes += launch.bytes;
 }
@@ -138,9 +141,9 @@ void Executor::dispatch(const abi::Launch& launch) {
   team_.run(launch.tasks, threads, body, &work);
 }
 
-void* Executor::allocate(int64_t bytes) {
-  if (allocations_ == workspace_.size()) workspace_.emplace_back();
-  return workspace_[allocations_++].reserve(bytes);
+void* Executor::allocate(size_t number, int64_t bytes) {
+  if (number == workspace_.size()) workspace_.emplace_back();
+  return workspace_[number].reserve(bytes);
 }
 
 void* Executor::grow(size_t block, size_t bytes) {
@@ -160,7 +163,7 @@ void* Executor::allocate_output(int64_t position, const int64_t* shape) {
   tenfold_output& output = outputs_[position];
   std::copy_n(shape, spec.shape.size(), output.shape);
   output.bytes = dense_bytes(spec.dtype, {shape, spec.shape.size()});
-  if (output.buffer == nullptr) return output.data = acquire_output(output.bytes);
+  if (output.buffer == nullptr) return output.data = acquire(output.bytes);
 
   if (output.bytes > output.capacity) {
     refuse<InvalidInput>("output ", quote(spec.name), " needs ", output.bytes, " bytes, but its buffer has ",

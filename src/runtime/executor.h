@@ -15,27 +15,45 @@
 
 namespace tenfold::runtime {
 
-class Executor : abi::Call {
+class Executor : protected abi::Call {
  public:
   /// The signature, the code and the weights must outlive the executor.
   Executor(const Signature& signature, abi::Entry entry, const std::byte* constants, int threads);
+  virtual ~Executor() = default;
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
 
   /// As `tenfold_profile`, or with null `costs` as `tenfold_run`, but it throws.
-  void run(std::span<const tenfold_input> given, tenfold_output* outputs, tenfold_step_cost* costs);
+  virtual void run(std::span<const tenfold_input> given, tenfold_output* outputs, tenfold_step_cost* costs);
+
+ protected:
+  // What differs on a GPU.
+
+  /// Runs the entry function on the bound inputs, and throws its failure.
+  virtual void enter();
+  virtual void launch(const abi::Launch& launch);
+  virtual const void* read(const void* element, size_t /*bytes*/) { return element; }
+  /// The call's allocation of that number.
+  virtual void* allocate(size_t number, int64_t bytes);
+  virtual void* grow(size_t block, size_t bytes);
+  virtual void* allocate_output(int64_t position, const int64_t* shape);
+  /// For an output without a buffer of the caller's.
+  virtual void* acquire(size_t bytes) { return acquire_output(bytes); }
+  virtual void recycle(void* data) noexcept { recycle_output(data); }
+
+  bool is_profiling() const { return costs_ != nullptr; }
+  void count(const abi::Launch& launch, double seconds);
+
+  const Signature& signature_;
 
  private:
   static const abi::Host host_table;
 
-  void launch(const abi::Launch& launch);
   void dispatch(const abi::Launch& launch);
-  void* allocate(int64_t bytes);
-  void* grow(size_t block, size_t bytes);
-  void* allocate_output(int64_t position, const int64_t* shape);
   /// Runs `body`, and keeps what it throws for `run`, since exceptions can't pass through compiled code.
   template <class Body>
   static auto guarded(abi::Call* call, Body body);
 
-  const Signature& signature_;
   abi::Entry entry_;
   InputBinder binder_;
   Team team_;

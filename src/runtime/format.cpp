@@ -40,11 +40,15 @@ void fields(auto& code, DimensionSpec& d) { code.each(d.size, d.name); }
 void fields(auto& code, TensorSpec& t) { code.each(t.name, t.dtype, t.shape, t.default_offset, t.default_shape); }
 void fields(auto& code, StepSpec& s) { code.each(s.name, s.sources); }
 void fields(auto& code, Signature& s) { code.each(s.inputs, s.outputs, s.steps); }
+void fields(auto& code, DeviceKernel& k) { code.each(k.name, k.threads, k.shared_bytes, k.parameters, k.watches); }
+void fields(auto& code, DeviceCode& d) { code.each(d.api, d.text, d.binary, d.kernels, d.messages, d.failure_words); }
 void fields(auto& code, Variant& v) {
   code.each(v.cpu, v.architecture, v.features, v.signature, v.elf, v.weight_offset, v.weight_bytes);
+  if (code.version >= 2) code.each(v.device);
 }
 
 struct Writer {
+  uint64_t version;
   std::string bytes = std::string(sizeof(Header), '\0');
 
   void each(auto&... values) { (write(values), ...); }
@@ -68,6 +72,7 @@ struct Writer {
 };
 
 struct Reader {
+  uint64_t version;
   std::span<const std::byte> rest;
 
   void each(auto&... values) { (read(values), ...); }
@@ -114,7 +119,8 @@ void check_bounds(const Variant& variant, int64_t total_bytes) {
 }  // namespace
 
 Layout lay_out(std::vector<Variant>& variants) {
-  Writer trial;
+  const uint64_t version = std::ranges::all_of(variants, [](const Variant& v) { return v.device.api.empty(); }) ? 1 : 2;
+  Writer trial{version};
   trial.write(variants);
   int64_t end = std::ssize(trial.bytes);
   for (Variant& variant : variants) {
@@ -122,10 +128,10 @@ Layout lay_out(std::vector<Variant>& variants) {
     end = variant.weight_offset + variant.weight_bytes;
   }
 
-  Writer writer;
+  Writer writer{version};
   writer.write(variants);
   std::string& head = writer.bytes;
-  Header header{.head_bytes = head.size(), .total_bytes = static_cast<uint64_t>(end)};
+  Header header{.version = version, .head_bytes = head.size(), .total_bytes = static_cast<uint64_t>(end)};
   std::memcpy(head.data(), &header, sizeof header);
   header.checksum = checksum_of(std::as_bytes(std::span(head)));
   std::memcpy(head.data(), &header, sizeof header);
@@ -154,7 +160,7 @@ std::vector<Variant> read_variants(std::span<const std::byte> artifact) {
   if (checksum_of(head) != header.checksum) refuse<InvalidModel>("the artifact is damaged: its checksum is wrong");
 
   std::vector<Variant> variants;
-  Reader{head.subspan(sizeof header)}.read(variants);
+  Reader{header.version, head.subspan(sizeof header)}.read(variants);
   check_intact(!variants.empty());
   for (const Variant& variant : variants) check_bounds(variant, static_cast<int64_t>(header.total_bytes));
   return variants;

@@ -8,12 +8,13 @@
 #include <string>
 #include <vector>
 
+#include "runtime/device_code.h"
 #include "runtime/signature.h"
 
 namespace tenfold::runtime {
 
-/// The newest format that this runtime reads, and the one that it writes.
-inline constexpr uint64_t format_version = 1;
+/// The newest format that this runtime reads. It writes the oldest that can hold a model: 2 adds code for a GPU.
+inline constexpr uint64_t format_version = 2;
 
 /// The largest page size of any supported system, so that weights can be mapped on all.
 inline constexpr int64_t weight_alignment = int64_t{64} << 10;
@@ -27,6 +28,7 @@ struct Variant {
   std::string elf;
   int64_t weight_offset = 0;  ///< From the start of the artifact.
   int64_t weight_bytes = 0;
+  DeviceCode device;
 };
 
 struct Layout {

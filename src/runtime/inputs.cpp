@@ -74,6 +74,8 @@ std::string describe(std::span<const DimensionSpec> shape) {
   return "[" + list_of(shape, text) + "]";
 }
 
+bool is_dense(const tenfold_input& input, DType dtype) { return dense_run(input, dtype).axis == 0; }
+
 void copy_dense(const tenfold_input& input, DType dtype, std::byte* destination) {
   if (dense_bytes(dtype, {input.shape, input.rank}) == 0) return;
   const Run run = dense_run(input, dtype);
@@ -143,7 +145,7 @@ abi::Input InputBinder::dense(const tenfold_input& input, size_t position) {
   if (bytes > 0) {
     if (input.data == nullptr) refuse<InvalidInput>("input ", quote(specs_[position].name), " has no data");
     const bool aligned = (reinterpret_cast<uintptr_t>(input.data) & (size_of(dtype) - 1)) == 0;
-    if (aligned && dense_run(input, dtype).axis == 0) return {input.data, input.shape};
+    if (aligned && is_dense(input, dtype)) return {input.data, input.shape};
   }
   std::byte* copy = copies_[position].reserve(bytes);
   copy_dense(input, dtype, copy);

@@ -48,6 +48,9 @@ class InputBinder {
 /// "[batch, 384]", with "?" for a dimension that has neither size nor name.
 std::string describe(std::span<const DimensionSpec> shape);
 
+/// Whether the elements lie in one piece, in row-major order.
+bool is_dense(const tenfold_input& input, DType dtype);
+
 /// Copies `input`, whose type is `dtype` and whose strides may be null, to dense row-major memory.
 void copy_dense(const tenfold_input& input, DType dtype, std::byte* destination);
 

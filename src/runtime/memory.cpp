@@ -22,8 +22,9 @@ constexpr size_t max_bytes = size_t{1} << 60;
 
 constexpr size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
 
-/// Rounds up to one of eight sizes in each doubling, so that memory fits again when shapes vary a little.
-size_t size_class(size_t bytes) { return round_up(bytes, std::max<size_t>(std::bit_floor(bytes) / 8, abi::alignment)); }
+void refuse_overflow(size_t bytes) {
+  if (bytes > max_bytes) refuse<InvalidInput>("the inputs are too large: the memory that they need overflows");
+}
 
 [[noreturn]] void out_of_memory(size_t bytes) {
   refuse<Unsupported>("out of memory: cannot allocate ", bytes, " bytes");
@@ -99,8 +100,13 @@ size_t dense_bytes(DType dtype, std::span<const int64_t> shape) {
   return bytes;
 }
 
+size_t size_class(size_t bytes) {
+  refuse_overflow(bytes);
+  return round_up(bytes, std::max<size_t>(std::bit_floor(bytes) / 8, abi::alignment));
+}
+
 Pages::Pages(size_t bytes) {
-  if (bytes > max_bytes) refuse<InvalidInput>("the inputs are too large: the memory that they need overflows");
+  refuse_overflow(bytes);
   // Huge pages pay well before they are full: only contiguous memory fills the L2 cache without conflicts.
   const size_t unit = bytes >= huge_page / 8 ? huge_page : getpagesize();
   const size_t size = round_up(std::max<size_t>(bytes, 1), unit);
@@ -121,7 +127,7 @@ void Pages::Unmap::operator()(std::byte* start) const { munmap(start, size); }
 
 void Pages::grow(size_t bytes) {
   *this = Pages();
-  *this = Pages(bytes > max_bytes ? bytes : size_class(bytes));
+  *this = Pages(size_class(bytes));
 }
 
 void* acquire_output(size_t bytes) {

@@ -14,6 +14,10 @@ namespace tenfold::runtime {
 /// The bytes of a dense array. A size that overflows is InvalidInput.
 size_t dense_bytes(DType dtype, std::span<const int64_t> shape);
 
+/// Rounds up to one of eight sizes in each doubling, so that memory fits again when shapes vary a little.
+/// A size that overflowed is InvalidInput.
+size_t size_class(size_t bytes);
+
 /// An anonymous mapping: zeroed at first, and in huge pages when it is large.
 class Pages {
  public:

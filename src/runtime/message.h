@@ -45,4 +45,15 @@ std::string list_of(const Range& items) {
   return list_of(items, [](const auto& item) { return item; });
 }
 
+/// Replaces each "{}" by the next of `values`, and a doubled brace by a single one.
+inline std::string fill_in(std::string_view message, const int64_t* values) {
+  std::string text;
+  while (!message.empty()) {
+    const bool is_value = message.starts_with("{}");
+    text += is_value ? as_text(*values++) : std::string(1, message.front());
+    message.remove_prefix(is_value || message.starts_with("{{") || message.starts_with("}}") ? 2 : 1);
+  }
+  return text;
+}
+
 }  // namespace tenfold::runtime

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "runtime/cpu.h"
+#include "runtime/gpu/device_executor.h"
 #include "runtime/message.h"
 #include "support/lists.h"
 
@@ -43,10 +44,37 @@ Program::~Program() {
   for (const std::atomic<Executor*>& slot : idle_) delete slot.load();
 }
 
-void Program::run(std::span<const tenfold_input> inputs, tenfold_output* outputs, tenfold_step_cost* costs) const {
+void Program::with_executor(auto use) const {
   const auto finish = [this](Executor* executor) { give_back(executor); };
   const std::unique_ptr<Executor, decltype(finish)> executor(borrow(), finish);
-  executor->run(inputs, outputs, costs);
+  use(*executor);
+}
+
+void Program::run(std::span<const tenfold_input> inputs, tenfold_output* outputs, tenfold_step_cost* costs) const {
+  with_executor([&](Executor& executor) { executor.run(inputs, outputs, costs); });
+}
+
+void Program::run_on_stream(std::span<const tenfold_input> inputs, tenfold_output* outputs, void* stream) const {
+  if (variant_.device.api != "cuda")
+    refuse<InvalidInput>("only a model for CUDA takes a GPU's memory, and this one is for ", quote(variant_.cpu));
+  with_executor(
+      [&](Executor& executor) { static_cast<DeviceExecutor&>(executor).run_on_stream(inputs, outputs, stream); });
+}
+
+void Program::choose_device(int number) const {
+  const std::lock_guard lock(device_mutex_);
+  if (number == device_number_) return;
+  if (number < 0) refuse<InvalidModel>("there is no device ", number);
+  if (variant_.device.api.empty()) refuse<InvalidModel>("the model is for the CPU, so it cannot use device ", number);
+  if (resident_ != nullptr) refuse<InvalidModel>("the model is on device ", device_number_, " already");
+  device_number_ = number;
+}
+
+const Resident* Program::resident() const {
+  if (variant_.device.api.empty()) return nullptr;
+  const std::lock_guard lock(device_mutex_);
+  if (resident_ == nullptr) resident_ = std::make_unique<Resident>(variant_, constants(), device_number_);
+  return resident_.get();
 }
 
 Executor* Program::borrow() const {
@@ -54,7 +82,8 @@ Executor* Program::borrow() const {
     if (slot.load(std::memory_order_relaxed) == nullptr) continue;
     if (Executor* executor = slot.exchange(nullptr)) return executor;
   }
-  return new Executor(variant_.signature, code_.entry(), artifact_.data.get() + variant_.weight_offset, threads_);
+  if (const Resident* on_gpu = resident()) return new DeviceExecutor(*on_gpu, code_.entry(), constants());
+  return new Executor(variant_.signature, code_.entry(), constants(), threads_);
 }
 
 void Program::give_back(Executor* executor) const {

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <atomic>
+#include <mutex>
 #include <span>
 
 #include "runtime/code.h"
@@ -13,6 +14,8 @@
 #include "support/mapped_file.h"
 
 namespace tenfold::runtime {
+
+struct Resident;
 
 class Program {
  public:
@@ -28,8 +31,17 @@ class Program {
 
   /// As `Executor::run`, from any thread.
   void run(std::span<const tenfold_input> inputs, tenfold_output* outputs, tenfold_step_cost* costs) const;
+  /// As `DeviceExecutor::run_on_stream`, from any thread.
+  void run_on_stream(std::span<const tenfold_input> inputs, tenfold_output* outputs, void* stream) const;
+
+  void choose_device(int number) const;
+  /// Opens the GPU on first use. Null if the kernels run on the CPU.
+  const Resident* resident() const;
 
  private:
+  const std::byte* constants() const { return artifact_.data.get() + variant_.weight_offset; }
+  /// Calls `use` with an executor that no other call has.
+  void with_executor(auto use) const;
   Executor* borrow() const;
   void give_back(Executor* executor) const;
 
@@ -37,6 +49,9 @@ class Program {
   Variant variant_;
   Code code_;
   int threads_;
+  mutable std::mutex device_mutex_;
+  mutable int device_number_ = 0;
+  mutable std::unique_ptr<Resident> resident_;
   /// Executors between calls. There is no lock, so a fork can't leave one held.
   mutable std::array<std::atomic<Executor*>, 256> idle_{};
 };

@@ -1,0 +1,68 @@
+#include "runtime/gpu/cuda_api.h"
+
+#include <map>
+#include <mutex>
+
+#include "runtime/message.h"
+
+namespace tenfold::runtime::cuda {
+namespace {
+
+Context make_context(int number) {
+  const int status = api().initialize.status(0);
+  if (status == stub_library) refuse<Unsupported>("the NVIDIA driver is not installed (libcuda.so.1 is only a stub)");
+  if (status != 0 && status != no_device) fail(api().initialize.symbol.name, status);
+  int count = 0;
+  if (status == 0) api().count_devices(&count);
+  if (number >= count) refuse<Unsupported>("there is no CUDA device ", number, ": the driver has ", count);
+
+  Context context{number, 0, nullptr};
+  api().get_device(&context.device, number);
+  api().retain_context(&context.handle, context.device);
+  return context;
+}
+
+}  // namespace
+
+void fail(const char* function, int status) {
+  const char* text = nullptr;
+  api().error_text.status(status, &text);
+  refuse<Unsupported>("CUDA's ", function, " failed with error ", status, ": ", text != nullptr ? text : "unknown");
+}
+
+const Api& api() {
+  static const Api& opened = *new Api;  // Models may be unloaded while the process exits.
+  return opened;
+}
+
+const Context& Context::of(int number) {
+  static std::mutex mutex;
+  static auto& contexts = *new std::map<int, Context>;
+  const std::lock_guard lock(mutex);
+  if (!contexts.contains(number)) contexts.emplace(number, make_context(number));
+  return contexts.at(number);
+}
+
+int Context::attribute(int which) const {
+  int value = 0;
+  api().device_attribute(&value, which, device);
+  return value;
+}
+
+void Context::free(Address memory) const noexcept {
+  const Current current(*this);
+  api().wait_for_context.status();
+  api().free.status(memory);
+}
+
+Current::~Current() {
+  Handle popped = nullptr;
+  if (is_pushed_) api().pop_context.status(&popped);
+}
+
+void Owned::Destroy::operator()(Handle handle) const {
+  const Current current(*context);
+  function->status(handle);
+}
+
+}  // namespace tenfold::runtime::cuda

@@ -1,0 +1,171 @@
+// A device through OpenCL. Its buffers have no addresses, so an Address holds a buffer's number above an offset, and a
+// kernel takes each array as those two.
+#include <algorithm>
+#include <mutex>
+#include <vector>
+
+#include "runtime/gpu/device.h"
+#include "runtime/gpu/opencl_api.h"
+#include "runtime/message.h"
+
+namespace tenfold::runtime::opencl {
+namespace {
+
+constexpr int offset_bits = 48;
+
+size_t offset_of(Address address) { return address & ((Address{1} << offset_bits) - 1); }
+
+class OpenClDevice : public Device {
+ public:
+  OpenClDevice(const DeviceCode& code, int number) : code_(code), context_(Context::of(number)) {
+    check_limits();
+    if (code.kernels.empty()) return;
+    build();
+    for (const DeviceKernel& kernel : code.kernels)
+      kernels_.emplace_back(api().make_kernel(program_.get(), kernel.name.c_str()));
+  }
+
+  Address allocate(size_t bytes) override {
+    require("a buffer", bytes, "bytes", device_max_mem_alloc_size);
+    Buffer buffer(api().make_buffer(context_.handle, mem_read_write, bytes, nullptr));
+    const std::lock_guard lock(mutex_);
+    const size_t slot = std::find(buffers_.begin(), buffers_.end(), nullptr) - buffers_.begin();
+    if ((slot + 1) >> (64 - offset_bits) != 0) refuse<Unsupported>("the model has too many OpenCL buffers");
+    if (slot == buffers_.size()) buffers_.emplace_back();
+    buffers_[slot] = std::move(buffer);
+    return (slot + 1) << offset_bits;
+  }
+
+  /// OpenCL keeps a buffer until the commands that use it are done.
+  void release(Address memory) noexcept override {
+    const std::lock_guard lock(mutex_);
+    slot_of(memory).reset();
+  }
+
+  std::unique_ptr<Queue> make_queue() override;
+
+  Handle buffer_of(Address address) {
+    const std::lock_guard lock(mutex_);
+    return slot_of(address).get();
+  }
+
+  void launch(Handle queue, const Work& work, Handle* event) {
+    const DeviceKernel& about = code_.kernels[work.kernel];
+    Handle kernel = kernels_[work.kernel].get();
+    const std::lock_guard lock(mutex_);
+    uint32_t argument = 0;
+    for (size_t i = 0; i < work.words.size(); ++i) {
+      if (about.parameters[i] != 0) {
+        api().set_argument(kernel, argument++, about.parameters[i], &work.words[i]);
+        continue;
+      }
+      Handle buffer = slot_of(work.words[i]).get();
+      const uint64_t offset = offset_of(work.words[i]);
+      api().set_argument(kernel, argument++, sizeof buffer, static_cast<const void*>(&buffer));
+      api().set_argument(kernel, argument++, sizeof offset, &offset);
+    }
+    const size_t block = about.threads, all = block * work.blocks;
+    api().launch(queue, kernel, 1, nullptr, &all, &block, 0, nullptr, event);
+  }
+
+ private:
+  using Buffer = Owned<&Api::release_buffer>;
+
+  Buffer& slot_of(Address address) { return buffers_[(address >> offset_bits) - 1]; }
+
+  void require(const std::string& subject, uint64_t needed, std::string_view unit, uint32_t limit) const {
+    if (const uint64_t allowed = context_.property(limit); needed > allowed) {
+      refuse<Unsupported>(subject, " needs ", needed, " ", unit, ", and the OpenCL device ", quote(context_.name()),
+                          " allows ", allowed);
+    }
+  }
+
+  void check_limits() const {
+    const auto lacks = [&](std::string_view what) {
+      refuse<Unsupported>("the OpenCL device ", quote(context_.name()), " lacks ", what);
+    };
+    if ((context_.property(device_single_fp_config) & fp_correctly_rounded_divide_sqrt) == 0)
+      lacks("correctly rounded division and square roots");
+    if (code_.text.find("EXTENSION cl_khr_fp64") != std::string::npos &&
+        context_.property(device_double_fp_config) == 0)
+      lacks("float64, which the model uses");
+    for (const DeviceKernel& kernel : code_.kernels) {
+      const std::string subject = "kernel " + quote(kernel.name);
+      const size_t arguments = kernel.parameters.size() + std::ranges::count(kernel.parameters, 0);
+      require(subject, kernel.threads, "threads in a block", device_max_work_group_size);
+      require(subject, kernel.shared_bytes, "bytes of local memory", device_local_mem_size);
+      require(subject, arguments * sizeof(int64_t), "bytes of arguments", device_max_parameter_size);
+    }
+  }
+
+  void build() {
+    const char* text = code_.text.c_str();
+    program_.reset(api().make_program(context_.handle, 1, &text, nullptr));
+    const int status = api().build.status(program_.get(), 1, &context_.device,
+                                          "-cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt -w", nullptr, nullptr);
+    if (status == 0) return;
+    if (status != build_program_failure) fail(api().build.symbol.name, status);
+    const std::string log =
+        text_of([&](auto... rest) { api().build_info(program_.get(), context_.device, program_build_log, rest...); });
+    refuse<Unsupported>("the OpenCL device ", quote(context_.name()),
+                        " cannot build the kernels: ", quote(log.substr(0, 1000)));
+  }
+
+  const DeviceCode& code_;
+  const Context& context_;
+  Owned<&Api::release_program> program_;
+  std::mutex mutex_;  ///< Guards the buffers, and the kernels from their first argument to their launch.
+  std::vector<Owned<&Api::release_kernel>> kernels_;
+  std::vector<Buffer> buffers_;
+};
+
+class OpenClQueue : public Queue {
+ public:
+  OpenClQueue(OpenClDevice& device, const Context& context)
+      : device_(device), queue_(api().make_queue(context.handle, context.device, queue_profiling_enable)) {}
+
+  void write(Address to, const void* from, size_t bytes) override {
+    api().write(queue_.get(), device_.buffer_of(to), /*blocking*/ 0, offset_of(to), bytes, from, 0, nullptr, nullptr);
+  }
+
+  void read(void* to, Address from, size_t bytes) override {
+    api().read(queue_.get(), device_.buffer_of(from), /*blocking*/ 1, offset_of(from), bytes, to, 0, nullptr, nullptr);
+  }
+
+  void copy(Address to, Address from, size_t bytes) override {
+    api().copy(queue_.get(), device_.buffer_of(from), device_.buffer_of(to), offset_of(from), offset_of(to), bytes, 0,
+               nullptr, nullptr);
+  }
+
+  void launch(const Work& work) override { device_.launch(queue_.get(), work, nullptr); }
+
+  double time(const Work& work) override {
+    Handle event = nullptr;
+    device_.launch(queue_.get(), work, &event);
+    const Owned<&Api::release_event> owner(event);
+    wait();
+    uint64_t start = 0, end = 0;
+    api().event_time(event, profiling_command_start, sizeof start, &start, nullptr);
+    api().event_time(event, profiling_command_end, sizeof end, &end, nullptr);
+    return 1e-9 * static_cast<double>(end - start);
+  }
+
+  void wait() override { api().finish(queue_.get()); }
+
+ private:
+  OpenClDevice& device_;
+  Owned<&Api::release_queue> queue_;
+};
+
+std::unique_ptr<Queue> OpenClDevice::make_queue() { return std::make_unique<OpenClQueue>(*this, context_); }
+
+}  // namespace
+}  // namespace tenfold::runtime::opencl
+
+namespace tenfold::runtime {
+
+std::unique_ptr<Device> open_opencl(const DeviceCode& code, int number) {
+  return std::make_unique<opencl::OpenClDevice>(code, number);
+}
+
+}  // namespace tenfold::runtime
