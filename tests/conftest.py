@@ -3,6 +3,7 @@
 Only the processor can excuse a test there: give a reason that starts with "this processor".
 """
 
+import importlib
 import os
 from collections.abc import Generator
 
@@ -13,6 +14,16 @@ import pytest
 def _own_compile_cache(tmp_path_factory: pytest.TempPathFactory) -> None:
     os.environ["TENFOLD_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["TENFOLD_CACHE_MB"] = "64"
+
+
+@pytest.fixture(scope="session")
+def opencl() -> None:
+    importlib.import_module("gpus").require_opencl()
+
+
+@pytest.fixture(scope="session")
+def nvrtc() -> None:
+    importlib.import_module("gpus").require_nvrtc()
 
 
 def _forbid_skip(report: pytest.TestReport | pytest.CollectReport) -> None:

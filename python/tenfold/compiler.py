@@ -1,6 +1,7 @@
 """From a model in any form to native code, to text, or straight to its results."""
 
 import os
+import sys
 from collections.abc import Mapping, Sequence
 
 from tenfold import _compiler
@@ -17,6 +18,7 @@ def compile(
     *,
     target: str | Sequence[str] = "host",
     threads: int | None = None,
+    device: int = 0,
     dims: Mapping[str, int] | None = None,
     schedule: Schedule | None = None,
     expansions: Mapping[str, str] | None = None,
@@ -29,7 +31,9 @@ def compile(
 
     Args:
         target: "host", or an LLVM CPU name such as "x86-64-v3". Of a list, loading picks the best.
+            For a GPU: "opencl", "cuda", or "cuda-sm90" and the like, which need no GPU to compile.
         threads: How much of the process's pool a call may use. It never changes the results.
+        device: Which GPU to use. The first call opens it.
         dims: Named dimensions to fix. The others may differ in every call.
         schedule: A hand schedule for some stages of the graph.
         expansions: From an operator's name to the expansion to use for it.
@@ -40,6 +44,7 @@ def compile(
     def compile_for(call: Call) -> Model:
         graph, options = _prepare(source, target, dims, schedule, expansions, outputs, call)
         options.threads = threads or 0
+        options.device = device
         options.dump_dir = os.fspath(dump_dir or "")
         return _compiler.compile(graph, options)
 
@@ -101,6 +106,7 @@ def _prepare(
 ) -> tuple[_compiler.Graph, _compiler.Options]:
     options = _compiler.Options()
     options.target = target if isinstance(target, str) else ",".join(target)
+    options.package_folders = [folder for folder in sys.path if os.path.isdir(f"{folder}/nvidia")]
     options.expansions = dict(expansions or {})
     if schedule is not None:
         if not isinstance(schedule, Schedule):

@@ -44,7 +44,9 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* help, void (*
 }
 
 void add_compiler_options(CLI::App& command, CompileOptions& options) {
-  command.add_option("--target", options.target, "host, or LLVM CPU names such as x86-64-v3,x86-64-v4")
+  command
+      .add_option("--target", options.target,
+                  "host, opencl, cuda, cuda-sm90, or LLVM CPU names such as x86-64-v3,x86-64-v4")
       ->capture_default_str();
   add_assignments(command, "--expansion", "OPERATOR=NAME", "Choose an operator's expansion",
                   [&options](const std::string& op, const std::string& name) {
@@ -62,6 +64,8 @@ void add_runtime_options(CLI::App& command, Options& options) {
                   });
   command.add_option("--threads", options.compile.threads, "The most threads to use; all by default")
       ->check(CLI::Range(1, 1 << 16).description(""));
+  command.add_option("--device", options.compile.device, "Which GPU to use; 0 by default")
+      ->check(CLI::Range(0, 1 << 16).description(""));
 }
 
 void define(CLI::App& app, Options& options) {

@@ -1,6 +1,7 @@
 #include "cli/models.h"
 
 #include <fmt/ranges.h>
+#include <tenfold/gpu.h>
 
 #include <random>
 #include <set>
@@ -51,7 +52,9 @@ Model open_model(const Options& options) {
     fail("'{}' is already compiled, so --dim, --return, --target, --expansion and --dump-dir don't apply",
          options.model);
   }
-  return Model::load(options.model, asked.threads);
+  Model model = Model::load(options.model, asked.threads);
+  Model::check(tenfold_choose_device(model.handle(), asked.device));
+  return model;
 }
 
 std::vector<OwnedInput> read_inputs(const Model& model, const Options& options) {

@@ -16,7 +16,8 @@ runtime::Variant stored_form(const CompiledVariant& variant) {
           .features = variant.target.features,
           .signature = variant.signature,
           .elf = variant.elf,
-          .weight_bytes = variant.weight_bytes};
+          .weight_bytes = variant.weight_bytes,
+          .device = variant.device};
 }
 
 }  // namespace

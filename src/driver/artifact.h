@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/device_code.h"
 #include "runtime/signature.h"
 #include "target/target.h"
 
@@ -20,6 +21,7 @@ struct CompiledVariant {
   Signature signature;
   std::string elf;  ///< A shared object that exports `abi::entry_name`.
   int64_t weight_bytes = 0;
+  DeviceCode device;
 };
 
 class Artifact {

@@ -5,6 +5,7 @@
 
 #include <bit>
 
+#include "codegen/nvrtc/nvrtc.h"
 #include "driver/cache.h"
 #include "graph/json.h"
 #include "runtime/format.h"
@@ -47,6 +48,8 @@ std::string cache_key(std::span<Compilation> compilations) {
     const Graph& graph = c.advance("expand").graph;
     const Target& t = c.target;
     text += fmt::format("{} {} {} {} {}\n", t.cpu, t.features, t.l1_bytes, t.l2_bytes, t.cores);
+    if (t.gpu && t.gpu->api == GpuApi::Cuda)
+      text += fmt::to_string(nvrtc::Compiler(c.options.package_folders).version());
     // JSON can't hold a name that is not UTF-8.
     for (const std::string& name : joined(mapped(graph.inputs, std::mem_fn(&Tensor::name)), graph.output_names))
       text += name + '\0';

@@ -1,5 +1,7 @@
 #include "driver/compile.h"
 
+#include <tenfold/gpu.h>
+
 #include <chrono>
 #include <filesystem>
 #include <fstream>
@@ -9,6 +11,7 @@
 #include "driver/cache.h"
 #include "driver/cache_key.h"
 #include "driver/compilation.h"
+#include "driver/gpu.h"
 #include "driver/read_graph.h"
 #include "graph/print.h"
 #include "graph/reads.h"
@@ -37,6 +40,12 @@ void check_reads(Compilation& c) {
   });
 }
 
+/// A GPU's kernels are source, whose compiler unrolls them.
+void write_out_loops(Compilation& c) {
+  (c.target.gpu ? widen_accesses : unroll_loops)(c.lowered->program);
+  unroll_loops(c.lowered->folding);
+}
+
 constexpr Pass pipeline[] = {
     {"check-reads", check_reads},
     {"fix-dimensions", [](Compilation& c) { c.graph = c.graph.substitute(c.options.dims); }},
@@ -49,7 +58,7 @@ constexpr Pass pipeline[] = {
     {"plan-memory", on_loops<plan_memory>},
     {"widen-halves", on_loops<widen_halves>},
     {"expand-math", on_loops<expand_math>},
-    {"unroll", on_loops<unroll_loops>},
+    {"unroll", write_out_loops},
 };
 
 void dump(const std::filesystem::path& folder, const std::string& name, const std::string& text) {
@@ -62,9 +71,12 @@ void dump(const std::filesystem::path& folder, const std::string& name, const st
 std::vector<Compilation> start(const Graph& graph, const CompileOptions& options, Progress& progress) {
   std::vector<std::string> names(1);
   for (const char c : options.target) c == ',' ? void(names.emplace_back()) : names.back().push_back(c);
-  std::ranges::sort(names, std::greater(), [](const std::string& name) {
-    return std::pair(native::resolve_target(name).features.size(), name);
-  });
+  for (const std::string& name : names) {
+    if (names.size() > 1 && describe_gpu(name))
+      fail<Unsupported>("a list of targets may hold only CPUs, and not '{}'", name);
+  }
+  std::ranges::sort(names, std::greater(),
+                    [](const std::string& name) { return std::pair(resolve_target(name).features.size(), name); });
   return mapped(names, [&](const std::string& name) { return Compilation(graph, options, name, progress); });
 }
 
@@ -73,12 +85,14 @@ CompiledVariant finish(Compilation& c) {
   const auto report = [&](double share) {
     c.progress.report(fmt::format("code for {}, {:.0f}%", c.target.cpu, 100 * share));
   };
-  return {c.target, lowered.signature, native::compile(lowered.program, c.target, report), lowered.weight_bytes};
+  return {c.target, lowered.signature, native::compile(native_part(c), c.target, report), lowered.weight_bytes,
+          device_code(c)};
 }
 
 Artifact build(const Graph& graph, const CompileOptions& options) {
   Progress progress(options);
   std::vector<Compilation> compilations = start(graph, options, progress);
+  settle_capability(compilations[0]);
   const Cache cache;
   const std::string key = cache.is_usable() && options.dump_dir.empty() ? cache_key(compilations) : "";
   if (const std::optional<Artifact> known = key.empty() ? std::nullopt : cache.find(key)) return *known;
@@ -98,7 +112,7 @@ std::span<const Pass> passes() { return pipeline; }
 
 Compilation::Compilation(const Graph& given, const CompileOptions& options, const std::string& target_name,
                          Progress& progress)
-    : options(options), progress(progress), target(native::resolve_target(target_name)) {
+    : options(options), progress(progress), target(resolve_target(target_name)) {
   const Schedule* by_hand = options.schedule;
   if (by_hand != nullptr && !by_hand->is_for(given)) fail("the schedule was made for another graph");
   graph = with_outputs(by_hand != nullptr ? by_hand->pinned_graph() : given, options.outputs);
@@ -141,7 +155,11 @@ void Compilation::write_weights(std::span<std::byte> weights) const {
   }
 }
 
-Model compile(const Graph& graph, const CompileOptions& options) { return build(graph, options).load(options.threads); }
+Model compile(const Graph& graph, const CompileOptions& options) {
+  Model model = build(graph, options).load(options.threads);
+  Model::check(tenfold_choose_device(model.handle(), options.device));
+  return model;
+}
 
 void compile_to_file(const Graph& graph, const std::string& path, const CompileOptions& options) {
   build(graph, options).save(path);

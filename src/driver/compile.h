@@ -15,7 +15,7 @@ namespace tenfold {
 class Schedule;
 
 struct CompileOptions {
-  std::string target = "host";                    ///< Or LLVM CPU names, between commas: loading picks the best.
+  std::string target = "host";                    ///< Or a GPU's, or LLVM CPU names between commas.
   int threads = 0;                                ///< How much of the pool the model uses; 0 for all.
   std::map<std::string, int64_t> dims;            ///< Dimensions to fix.
   std::map<std::string, std::string> expansions;  ///< From an operator's name to the expansion to use.
@@ -24,6 +24,8 @@ struct CompileOptions {
   std::vector<std::string> outputs;               ///< Names of tensors to return after the graph's own outputs.
   bool show_progress = false;                     ///< On standard error, if that is a terminal and the wait is long.
   std::function<void()> poll;                     ///< Called often on this thread. What it throws stops the compile.
+  int device = 0;                                 ///< Which GPU the model uses.
+  std::vector<std::string> package_folders;       ///< Python's, where NVIDIA's wheel of NVRTC may be.
 };
 
 Model compile(const Graph& graph, const CompileOptions& options = {});

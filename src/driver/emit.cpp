@@ -3,7 +3,8 @@
 
 #include "codegen/llvm/backend.h"
 #include "codegen/source/c.h"
-#include "driver/compilation.h"
+#include "codegen/source/gpu.h"
+#include "driver/gpu.h"
 #include "graph/dot.h"
 #include "graph/json.h"
 #include "loops/dot.h"
@@ -16,6 +17,7 @@ struct Form {
   std::string_view name;
   std::string_view last_pass;  ///< Empty for all.
   std::string (*print)(Compilation&);
+  std::string_view target = {};  ///< If it needs one of a kind: the one that it takes in place of "host".
 };
 
 std::string as_text(Compilation& c) { return c.text(); }
@@ -28,6 +30,11 @@ std::string as_c(Compilation& c) {
   return source::c_file(program, c.lowered->signature, weights);
 }
 
+template <GpuApi api>
+std::string as_kernels(Compilation& c) {
+  return source::gpu_file(c.lowered->program, api).text;
+}
+
 constexpr Form forms[] = {
     {"graph", "fix-dimensions", as_text},
     {"json", "fix-dimensions", [](Compilation& c) { return to_json(c.graph); }},
@@ -35,9 +42,12 @@ constexpr Form forms[] = {
     {"schedule", "plan", as_text},
     {"loops", "plan-memory", as_text},
     {"loops-dot", "lower", [](Compilation& c) { return to_dot(c.lowered->program, c.lowered->signature.steps); }},
-    {"c", "widen-halves", as_c},
-    {"llvm", "", [](Compilation& c) { return native::llvm_text(c.lowered->program, c.target); }},
-    {"asm", "", [](Compilation& c) { return native::assembly_text(c.lowered->program, c.target); }},
+    {"c", "widen-halves", as_c, "host"},
+    {"opencl", "", as_kernels<GpuApi::OpenCL>, "opencl"},
+    {"cuda", "", as_kernels<GpuApi::Cuda>, "cuda-sm90"},
+    {"ptx", "", ptx_text, "cuda-sm90"},
+    {"llvm", "", [](Compilation& c) { return native::llvm_text(native_part(c), c.target); }},
+    {"asm", "", [](Compilation& c) { return native::assembly_text(native_part(c), c.target); }},
 };
 
 }  // namespace
@@ -50,8 +60,15 @@ std::string emit(const Graph& graph, std::string_view name, const CompileOptions
   const Form* form = std::ranges::find(forms, name, &Form::name);
   if (form == std::end(forms))
     fail<Unsupported>("cannot emit '{}': the forms are {}", name, fmt::join(emitted_forms(), ", "));
+  const std::string target(options.target == "host" && !form->target.empty() ? form->target : options.target);
+  const auto api_of = [](std::string_view target_name) {
+    const std::optional<Target> described = describe_gpu(target_name);
+    return described ? std::optional(described->gpu->api) : std::nullopt;
+  };
+  if (!form->target.empty() && api_of(target) != api_of(form->target))
+    fail<Unsupported>("cannot emit '{}' for the target '{}': use one such as '{}'", name, target, form->target);
   Progress progress(options);
-  return form->print(Compilation(graph, options, options.target, progress).advance(form->last_pass));
+  return form->print(Compilation(graph, options, target, progress).advance(form->last_pass));
 }
 
 }  // namespace tenfold

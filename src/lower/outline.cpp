@@ -13,9 +13,11 @@
 namespace tenfold {
 namespace {
 
+bool makes_tasks(const For& loop) { return loop.kind == LoopKind::Parallel || loop.kind == LoopKind::Grid; }
+
 const For* as_parallel(const Block& block) {
   const For* loop = block.size() == 1 ? as<For>(block[0]) : nullptr;
-  return loop != nullptr && loop->kind == LoopKind::Parallel ? loop : nullptr;
+  return loop != nullptr && makes_tasks(*loop) ? loop : nullptr;
 }
 
 /// Whether there is a parallel loop that no vector loop encloses.
@@ -23,8 +25,7 @@ bool has_parallel_loop(const Block& block) {
   return std::ranges::any_of(block, [](const Statement& s) {
     if (const auto* branch = as<If>(s)) return has_parallel_loop(branch->then) || has_parallel_loop(branch->otherwise);
     const auto* loop = as<For>(s);
-    return loop != nullptr && loop->kind != LoopKind::Vector &&
-           (loop->kind == LoopKind::Parallel || has_parallel_loop(loop->body));
+    return loop != nullptr && loop->kind != LoopKind::Vector && (makes_tasks(*loop) || has_parallel_loop(loop->body));
   });
 }
 
@@ -75,6 +76,9 @@ void find_parameters(Kernel& kernel) {
     if (const auto* local = as<Allocate>(s)) known.insert(local->array.get());
     if (const auto* store = as<Store>(s)) use_array(store->array);
     if (const auto* hint = as<Prefetch>(s)) use_array(hint->array);
+    if (const auto* allreduce = as<Allreduce>(s)) {
+      for (const Expr& operand : joined(allreduce->left, allreduce->right)) known.insert(operand.get());
+    }
   });
   for (const Expr& e : subexpressions(expressions_in(kernel.body))) {
     if (e.op() == Op::Load) use_array(e->array);
@@ -122,7 +126,11 @@ Statement Outliner::launch(Block body, const std::string& name, Launch cost) {
   cost.arrays = kernel.arrays;
   cost.scalars = kernel.scalars;
 
-  const auto [entry, is_new] = by_structure_.try_emplace(structure_of(kernel), kernels_.size());
+  // Code may rely on a parameter's bounds, as a GPU's does for the width of an index.
+  std::string structure = structure_of(kernel);
+  for (const Expr& scalar : kernel.scalars) structure += fmt::format("{} {} ", scalar->low, scalar->high);
+  structure += fmt::to_string(kernel.task->high);
+  const auto [entry, is_new] = by_structure_.try_emplace(std::move(structure), kernels_.size());
   if (is_new) kernels_.push_back(std::move(kernel));
   cost.kernel = entry->second;
   return statement(std::move(cost));

@@ -20,4 +20,8 @@ void expand_math(Program& program);
 /// Writes out each iteration of the unrolled loops.
 void unroll_loops(Program& program);
 
+/// For a GPU. Afterwards each vector loop is one store of a load, which moves 2 or 4 adjacent elements between
+/// registers and memory that is aligned to their whole size.
+void widen_accesses(Program& program);
+
 }  // namespace tenfold

@@ -29,6 +29,8 @@ void bind_driver(nb::module_& module) {
            [](CompileOptions* self) { new (self) CompileOptions{.show_progress = true, .poll = poll_signals}; })
       .def_rw("target", &CompileOptions::target)
       .def_rw("threads", &CompileOptions::threads)
+      .def_rw("device", &CompileOptions::device)
+      .def_rw("package_folders", &CompileOptions::package_folders)
       .def_rw("expansions", &CompileOptions::expansions)
       .def_rw("dims", &CompileOptions::dims)
       .def_rw("schedule", &CompileOptions::schedule)

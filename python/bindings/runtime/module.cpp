@@ -4,6 +4,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+#include <tenfold/gpu.h>
 #include <tenfold/model.h>
 
 #include "bindings/arrays.h"
@@ -134,7 +135,7 @@ void bind_model(nb::module_& module) {
           "outputs", [](const Model& self) { return describe(self.outputs()); },
           nb::sig("def outputs(self) -> list[tenfold.types.TensorSpec]"), "The outputs, in order.")
       .def_prop_ro(
-          "target", [](const Model& self) { return self.description().target; }, "The CPU that the code is for.")
+          "target", [](const Model& self) { return self.description().target; }, "The CPU or GPU that the code is for.")
       .def_prop_ro(
           "threads", [](const Model& self) { return self.description().threads; }, "The most threads that a call uses.")
       .def("__call__", call,
@@ -171,11 +172,14 @@ NB_MODULE(_runtime, module) {
   bind_model(module);
   module.def(
       "load",
-      [](const std::filesystem::path& path, std::optional<int> threads) {
-        return Model::load(path, threads.value_or(0));
+      [](const std::filesystem::path& path, std::optional<int> threads, int device) {
+        Model model = Model::load(path, threads.value_or(0));
+        Model::check(tenfold_choose_device(model.handle(), device));
+        Model::check(tenfold_open_device(model.handle()));
+        return model;
       },
-      "path"_a, nb::kw_only(), "threads"_a = nb::none(),
-      nb::sig("def load(path: tenfold.types.Path, *, threads: int | None = None) -> Model"),
+      "path"_a, nb::kw_only(), "threads"_a = nb::none(), "device"_a = 0,
+      nb::sig("def load(path: tenfold.types.Path, *, threads: int | None = None, device: int = 0) -> Model"),
       nb::call_guard<nb::gil_scoped_release>(), "Loads a saved model, with the runtime alone.");
 }
 

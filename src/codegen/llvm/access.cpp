@@ -134,6 +134,7 @@ llvm::Value* Emitter::emit_load(const Expr& element, Value* condition) {
 
   llvm::Type* type = stored_type(element.dtype());
   Address at = address(element->array, index);
+  if (memory.on_device) at.base = read_from_device(at.base, element.dtype(), std::exchange(condition, nullptr));
   if (condition != nullptr && (!varies(index) || !condition->getType()->isVectorTy()) && at.offsets == nullptr &&
       (at.pattern.empty() || at.is_contiguous())) {
     // A load that is skipped as a whole reads zeros in its place.

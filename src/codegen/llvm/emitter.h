@@ -32,6 +32,7 @@ class Emitter {
     llvm::MDNode* alias_tag = nullptr;
     int bit = 0;
     bool in_registers = false;
+    bool on_device = false;
   };
 
   /// Values that are emitted while it lives are forgotten afterwards, since they don't dominate what follows.
@@ -62,6 +63,7 @@ class Emitter {
   void return_if(Value* condition, const std::function<void()>& before = {});
   void emit_check(const Expr& condition, const std::string& message, const Exprs& details);
   Value* call_host(size_t member, llvm::Type* result, std::vector<Value*> args);
+  Value* read_from_device(Value* pointer, DType dtype, Value* condition);
   Value* field(Value* object, size_t offset, llvm::Type* type);
   Value* on_stack(const std::vector<Value*>& words);
   Value* stack_memory(llvm::Type* type, int64_t count);

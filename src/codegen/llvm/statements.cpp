@@ -36,7 +36,7 @@ Emitter::Emitter(llvm::Function* function, const Program& program, const Target&
       call_(function->getArg(0)) {
   function->addFnAttr(llvm::Attribute::NoUnwind);
   function->addFnAttr("no-builtins");
-  function->addFnAttr("tune-cpu", target.cpu);
+  if (!target.gpu) function->addFnAttr("tune-cpu", target.cpu);
   if (target.architecture == Architecture::X86_64)
     function->addFnAttr("prefer-vector-width", std::to_string(8 * target.vector_bytes));
 }
@@ -268,13 +268,27 @@ void Emitter::emit(const Allocate& allocation) {
     return from_host(offsetof(abi::Host, allocate_output), {value(allocation.place), on_stack(shape)});
   };
   bind(allocation.array, pointer(), allocation.memory == tenfold::Memory::Registers);
+  Memory& memory = memory_.at(allocation.array);
+  memory.on_device = target_.gpu && !memory.in_registers && allocation.memory != tenfold::Memory::InputShape;
+}
+
+/// Gives the address of a copy of the element, or of 0 where `condition` is false.
+llvm::Value* Emitter::read_from_device(Value* pointer, DType dtype, Value* condition) {
+  if (condition != nullptr)
+    pointer = ir_.CreateSelect(condition, pointer, llvm::Constant::getNullValue(ir_.getPtrTy()));
+  Value* copy = call_host(offsetof(abi::Host, read), ir_.getPtrTy(), {pointer, ir_.getInt64(size_of(dtype))});
+  return_if(ir_.CreateIsNull(copy));
+  return copy;
 }
 
 void Emitter::emit(const Launch& launch) {
   // The words are `abi::Launch`, and then the arguments that it points to.
   constexpr size_t header_words = sizeof(abi::Launch) / sizeof(int64_t);
-  std::vector<Value*> words = {declare_kernel(*function_->getParent(), program_.kernels[launch.kernel]), call_};
-  for (const Expr& e : {launch.tasks, launch.scratch_bytes, launch.flops, launch.bytes, Expr(launch.step)})
+  Value* kernel = llvm::Constant::getNullValue(ir_.getPtrTy());
+  if (!target_.gpu) kernel = declare_kernel(*function_->getParent(), program_.kernels[launch.kernel]);
+  std::vector<Value*> words = {kernel, call_};
+  for (const Expr& e :
+       {launch.tasks, launch.scratch_bytes, launch.flops, launch.bytes, Expr(launch.step), Expr(launch.kernel)})
     words.push_back(value(e));
   for (const ArrayRef& array : launch.arrays) words.push_back(memory_.at(array).pointer);
   for (const Expr& scalar : launch.scalars) words.push_back(value(scalar));

@@ -44,6 +44,7 @@ Block without_unused(const Block& block, std::unordered_set<const void*>& used) 
     }
     if (const auto* store = as<Store>(*s)) use(store->array);
     if (const auto* hint = as<Prefetch>(*s)) use(hint->array);
+    if (const auto* allreduce = as<Allreduce>(*s)) std::ranges::for_each(allreduce->totals, use);
     if (const auto* launch = as<Launch>(*s)) {
       std::ranges::for_each(launch->arrays, use);
       reads = joined(launch->scalars, {launch->tasks, launch->scratch_bytes});
@@ -68,11 +69,16 @@ std::string printf_format(std::string_view message, std::string_view integer) {
 
 }  // namespace
 
-std::string FunctionPrinter::print(const Kernel& kernel, const std::string& name) {
+std::unordered_set<ArrayRef> written_arrays(const Block& block) {
   std::unordered_set<ArrayRef> written;
-  for_each_statement(kernel.body, [&](const Statement& s) {
+  for_each_statement(block, [&](const Statement& s) {
     if (const auto* store = as<Store>(s)) written.insert(store->array);
   });
+  return written;
+}
+
+std::string FunctionPrinter::print(const Kernel& kernel, const std::string& name) {
+  const std::unordered_set<ArrayRef> written = written_arrays(kernel.body);
   std::string parameters;
   for (const ArrayRef& array : kernel.arrays) parameters += ",\n    " + declare(array, !written.contains(array));
   for (const Expr& scalar : kernel.scalars) {
@@ -88,7 +94,7 @@ std::string FunctionPrinter::print(const Kernel& kernel, const std::string& name
 std::string FunctionPrinter::finish(const Block& body) {
   std::unordered_set<const void*> used;
   print(without_unused(body, used));
-  line(std::string(scalars_.dialect.end_of_function));
+  if (!scalars_.dialect.end_of_function.empty()) line(std::string(scalars_.dialect.end_of_function));
   return std::move(text_);
 }
 
@@ -105,14 +111,23 @@ void FunctionPrinter::print_inside(const Block& block) {
 }
 
 void FunctionPrinter::print(const For& loop) {
-  Code end = values({loop.extent})[0];
-  if (loop.extent->has_load) end = named("count", DType::Int64, end);
-  const std::string& var = variables_[loop.var] = identifiers_.fresh(loop.var->text);
-  if (loop.kind == LoopKind::Unrolled)
-    line(fmt::format(fmt::runtime(scalars_.dialect.unroll), fmt::arg("count", end.text)));
-  line(fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1}) {{{3}", scalars_.type(DType::Int64), var, end.within(Code::Sum),
-                   loop.kind == LoopKind::Vector ? "  // the lanes of a vector" : ""));
-  print_inside(loop.body);
+  open_loop(loop.var, loop.extent, loop.kind);
+  print(loop.body);
+  close_block();
+}
+
+void FunctionPrinter::open_loop(const Expr& var, const Expr& extent, LoopKind kind) {
+  Code end = values({extent})[0];
+  if (extent->has_load) end = named("count", DType::Int64, end);
+  const std::string& name = variables_[var] = identifiers_.fresh(var->text);
+  if (kind == LoopKind::Unrolled) line(fmt::format(fmt::runtime(scalars_.dialect.unroll), fmt::arg("count", end.text)));
+  line(fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1}) {{{3}", scalars_.type(scalars_.computed_as(var)), name,
+                   end.within(Code::Sum), kind == LoopKind::Vector ? "  // the lanes of a vector" : ""));
+  ++depth_;
+}
+
+void FunctionPrinter::close_block() {
+  --depth_;
   line("}");
 }
 
@@ -131,7 +146,7 @@ void FunctionPrinter::print(const Break& exit) { line(fmt::format("if ({}) break
 
 void FunctionPrinter::print(const Let& let) {
   const Code code = values({let.value})[0];
-  variables_[let.var] = named(let.var->text, let.var.dtype(), code).text;
+  variables_[let.var] = named(let.var->text, scalars_.computed_as(let.var), code).text;
 }
 
 void FunctionPrinter::print(const Store& store) {
@@ -196,20 +211,24 @@ Code FunctionPrinter::named(std::string_view hint, DType dtype, const Code& code
   return {name};
 }
 
+Code FunctionPrinter::element(const Expr& load, const Code& index) {
+  const std::string text = fmt::format("{}[{}]", arrays_.at(load->array), index.text);
+  const bool is_byte = scalars_.stored_type(load.dtype()) != scalars_.type(load.dtype());
+  return is_byte ? Code{"(bool)" + text, Code::Unary} : Code{text};
+}
+
 Code FunctionPrinter::code_of(const Expr& e, const std::vector<Code>& args) {
-  const auto element = [&](const Expr& load, const Code& index) {
-    return fmt::format("{}[{}]", arrays_.at(load->array), index.text);
-  };
   switch (e.op()) {
     case Op::Const: return scalars_.literal(scalar_of(e));
     case Op::Var:
       if (e == random_bits()) return {"random_bits()"};
       ensure(variables_.contains(e), "each variable has a value");
       return {variables_[e]};
-    case Op::Load: return {element(e, args[0])};
+    case Op::Load: return element(e, args[0]);
     case Op::Masked:
       if (!is_masked_load(e)) return {fmt::format("((void){}, {})", args[0].within(Code::Atom), args[1].text)};
-      return {fmt::format("{} ? {} : 0", args[0].within(Code::Logic), element(e.arg(1), args[1])), Code::Choice};
+      return {fmt::format("{} ? {} : 0", args[0].within(Code::Logic), element(e.arg(1), args[1]).within(Code::Logic)),
+              Code::Choice};
     case Op::Check: print_check(joined<Code>({args[0]}, {args.begin() + 2, args.end()}), e->text); return args[1];
     default: return scalars_.apply(e, args);
   }
@@ -230,7 +249,7 @@ std::vector<Code> FunctionPrinter::values(const Exprs& roots) {
   for (const Expr& e : order) {
     const Code code = code_of(e, codes_of(operands_of(e)));
     const bool is_long = code.text.size() > longest_value && !contains(roots, e);
-    codes[e] = !e->args.empty() && (uses[e] > 1 || is_long) ? named("t", e.dtype(), code) : code;
+    codes[e] = !e->args.empty() && (uses[e] > 1 || is_long) ? named("t", scalars_.computed_as(e), code) : code;
   }
   return codes_of(roots);
 }

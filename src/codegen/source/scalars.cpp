@@ -42,6 +42,25 @@ Code sum_of_terms(const std::vector<Code>& terms) {
 
 std::string ScalarPrinter::type(DType dtype) const { return dialect.type(held_as(dtype)); }
 
+std::string ScalarPrinter::stored_type(DType dtype) const {
+  return type(dialect.is_gpu && dtype == DType::Bool ? DType::UInt8 : dtype);
+}
+
+DType ScalarPrinter::computed_as(const Expr& e) const {
+  if (!dialect.is_gpu || e.dtype() != DType::Int64) return e.dtype();
+  const auto magnitude = [](const Expr& x) {
+    return std::max({-static_cast<double>(x->low), static_cast<double>(x->high), 1.0});
+  };
+  // Partial sums and products must fit too.
+  double largest = 1;
+  for (const Expr& arg : e->args) {
+    if (e.op() == Op::Add) largest += magnitude(arg);
+    if (e.op() == Op::Mul) largest *= magnitude(arg);
+  }
+  // The bit to spare is for a loop's counter, and for a thread past the end, which is masked.
+  return std::max(largest, magnitude(e)) <= 0x1p30 ? DType::Int32 : DType::Int64;
+}
+
 Code ScalarPrinter::literal(const Scalar& value) const {
   const auto signed_text = [](const std::string& text) { return Code{text, text.starts_with('-') ? Unary : Atom}; };
   const DType dtype = value.dtype;
@@ -56,8 +75,10 @@ Code ScalarPrinter::literal(const Scalar& value) const {
   if (value.integer == INT64_MIN) return {fmt::format("{} - 1", INT64_MIN + 1), Sum};
   if (!is_float(dtype)) return signed_text(fmt::to_string(value.integer));
 
-  if (!std::isfinite(value.real))
-    return signed_text(std::isnan(value.real) ? "NAN" : value.real > 0 ? "INFINITY" : "-INFINITY");
+  if (!std::isfinite(value.real)) {
+    const Code single = signed_text(std::isnan(value.real) ? "NAN" : value.real > 0 ? "INFINITY" : "-INFINITY");
+    return dtype == DType::Float64 ? prefix("(double)", single) : single;
+  }
   std::string text =
       dtype == DType::Float32 ? fmt::to_string(static_cast<float>(value.real)) : fmt::to_string(value.real);
   if (text.find_first_of(".e") == std::string::npos) text += ".0";
@@ -65,6 +86,21 @@ Code ScalarPrinter::literal(const Scalar& value) const {
 }
 
 Code ScalarPrinter::apply(const Expr& e, const std::vector<Code>& args) {
+  if (!dialect.is_gpu || e.dtype() != DType::Int64) return apply_as_typed(e, args);
+  if (computed_as(e) == DType::Int32) {
+    const Code code = apply_as_typed(e, args);
+    return contains(mapped(e->args, [&](const Expr& arg) { return computed_as(arg); }), DType::Int64)
+               ? prefix("(int)", code)
+               : code;
+  }
+  // Operands may have been narrowed, and the first one decides the type of a sum or a product.
+  std::vector<Code> widened = args;
+  const bool is_wide = e.arg(0).op() == Op::Var && computed_as(e.arg(0)) == DType::Int64;
+  if (e->is_index && (e.op() == Op::Add || e.op() == Op::Mul) && !is_wide) widened[0] = prefix("(long)", args[0]);
+  return apply_as_typed(e, widened);
+}
+
+Code ScalarPrinter::apply_as_typed(const Expr& e, const std::vector<Code>& args) {
   switch (e.op()) {
     case Op::Cast: return convert(e, args[0]);
     case Op::Bitcast: return type(e.dtype()) == type(e.arg(0).dtype()) ? args[0] : helper(e, args, dialect.bitcast);
@@ -89,7 +125,9 @@ Code ScalarPrinter::apply_to_floats(const Expr& e, const std::vector<Code>& args
     case Op::Mul: return infix(args, "*", Product);
     case Op::Div: return infix(args, "/", Product);
     case Op::Neg: return prefix("-", args[0]);
-    case Op::Fma: return infix({args[2], infix({args[0], args[1]}, "*", Product)}, "+", Sum);
+    case Op::Fma:
+      if (dialect.is_gpu) return call(dialect.math("fma", e.dtype()), args);
+      return infix({args[2], infix({args[0], args[1]}, "*", Product)}, "+", Sum);
     case Op::Min: return helper(e, args, "return b < a || b != b ? b : a;");
     case Op::Max: return helper(e, args, "return b > a || b != b ? b : a;");
     case Op::Abs: return call(dialect.math("fabs", e.dtype()), args);
@@ -142,7 +180,10 @@ Code ScalarPrinter::convert(const Expr& e, const Code& x) {
 }
 
 Code ScalarPrinter::helper(const Expr& e, const std::vector<Code>& args, std::string_view body) {
-  const DType from = held_as(e.arg(0).dtype()), to = held_as(e.dtype());
+  const auto is_narrowed = [&](const Expr& x) { return computed_as(x) != x.dtype(); };
+  const bool is_narrow = is_narrowed(e) && std::ranges::all_of(e->args, is_narrowed) &&
+                         contains(std::array{Op::Min, Op::Max, Op::Clamp, Op::Div, Op::Mod}, e.op());
+  const DType from = is_narrow ? DType::Int32 : held_as(e.arg(0).dtype()), to = is_narrow ? from : held_as(e.dtype());
   const std::string name =
       fmt::format("{}_{}{}", name_of(e.op()), from == to ? "" : fmt::format("{}_to_", name_of(from)), name_of(to));
   if (!helpers_.contains(name)) {
@@ -150,7 +191,7 @@ Code ScalarPrinter::helper(const Expr& e, const std::vector<Code>& args, std::st
     helpers_[name] = fmt::format("{} {} {}({} a{}) {{\n  {}\n}}\n\n", dialect.helper, type(to), name, type(from),
                                  args.size() > 1 ? ", " + type(from) + " b" : "",
                                  fmt::format(fmt::runtime(body), fmt::arg("T", type(to)), fmt::arg("U", wide),
-                                             fmt::arg("bits", 8 * size_of(to))));
+                                             fmt::arg("F", type(from)), fmt::arg("bits", 8 * size_of(to))));
   }
   return call(name, args);
 }

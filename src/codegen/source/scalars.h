@@ -27,6 +27,10 @@ class ScalarPrinter {
 
   /// A type without arithmetic, such as float16, is held as an unsigned integer of its size.
   std::string type(DType dtype) const;
+  /// Of an array's elements and a kernel's parameters.
+  std::string stored_type(DType dtype) const;
+  /// An expression's type, or int32 for an int64 that the dialect narrows.
+  DType computed_as(const Expr& e) const;
   Code literal(const Scalar& value) const;
   /// Any operation other than a leaf, Load, Masked or Check.
   Code apply(const Expr& e, const std::vector<Code>& args);
@@ -36,6 +40,7 @@ class ScalarPrinter {
   const Dialect& dialect;
 
  private:
+  Code apply_as_typed(const Expr& e, const std::vector<Code>& args);
   Code apply_to_floats(const Expr& e, const std::vector<Code>& args);
   Code apply_to_integers(const Expr& e, const std::vector<Code>& args);
   Code convert(const Expr& e, const Code& x);
