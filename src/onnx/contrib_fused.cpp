@@ -1,4 +1,4 @@
-// ONNX Runtime's own operators that join a few standard ones on floats. The planner does its own fusing.
+// ONNX Runtime's own operators that join a few standard ones. The planner does its own fusing.
 #include "onnx/converters.h"
 #include "ops/checks.h"
 #include "ops/ops.h"
@@ -40,19 +40,33 @@ Tensors skip_simplified_layer_norm(Use& n) {
           ops::astype(sum, n[0].dtype())};
 }
 
-Tensors embed_layer_norm(Use& n) {
-  n.has_no_effect("mask_index_type");  // It is for shape inference.
+/// `real` gives the floats for a part of the input at a position.
+Tensors embed(Use& n, const Tensor& position_ids, const std::function<Tensor(size_t, const Tensor&)>& real) {
   ops::require_rank(n[0], 2, "input_ids");
   if (n.has_input(1) != n.has_input(4)) fail("it needs both segment_ids and segment_embedding, or neither");
-  const Tensor positions = n.has_input(8) ? n[8] : ops::arange(0, n[0].dim(1));
-  const Tensor segments = n.has_input(1) ? ops::take(n[4], n[1], 0) : Tensor();
-  const Tensor sum = plus(plus(ops::take(n[2], n[0], 0), ops::take(n[3], positions, 0)), segments);
+  const auto rows = [&](size_t table, const Tensor& ids) { return real(table, ops::take(n[table], ids, 0)); };
+  const Tensor words = rows(2, n[0]),
+               places = rows(3, position_ids.defined() ? position_ids : ops::arange(0, n[0].dim(1)));
+  const Tensor sum = plus(plus(words, places), n.has_input(1) ? rows(4, n[1]) : Tensor());
 
   const Tensor mask = n.has_input(7) ? n[7] : ops::full(n[0].shape(), 0, DType::Int32);
   ops::require_shape(mask, n[0].shape(), "the mask");
-  const Tensor words = ops::sum(ops::astype(ops::equal(mask, ops::asarray(1, mask.dtype())), DType::Int32), 1);
-  const Tensor y = ops::layer_norm(sum, n[5], n[6], n.real("epsilon", bert_epsilon));
-  return {ops::astype(y, n[2].dtype()), words, ops::astype(sum, n[2].dtype())};
+  const Tensor lengths = ops::sum(ops::astype(ops::equal(mask, ops::asarray(1, mask.dtype())), DType::Int32), 1);
+  const Tensor y = ops::layer_norm(sum, real(5, n[5]), real(6, n[6]), n.real("epsilon", bert_epsilon));
+  return {ops::astype(y, words.dtype()), lengths, ops::astype(sum, words.dtype())};
+}
+
+Tensors embed_layer_norm(Use& n) {
+  n.has_no_effect("mask_index_type");  // It is for shape inference.
+  return embed(n, n.optional(8), [](size_t, const Tensor& x) { return x; });
+}
+
+/// The five scales follow the mask, and the five zero points follow them.
+Tensors quantized_embed_layer_norm(Use& n) {
+  n.has_no_effect("mask_index_type");
+  return embed(n, {}, [&](size_t position, const Tensor& x) {
+    return ops::dequantize(x, ops::reshape(n[position + 6], {}), ops::reshape(n[position + 11], {}));
+  });
 }
 
 Tensor biased_gelu(Use& n, const Tensor& bias, const std::string& approximate) {
@@ -125,6 +139,7 @@ Conversions contrib_fused_conversions() {
       {"com.microsoft::FusedGemm", 7, fused_gemm},
       {"com.microsoft::FusedMatMul", 7, fused_matmul},
       {"com.microsoft::Gelu", 7, [](Use& n) { return ops::gelu(n[0]); }},
+      {"com.microsoft::QEmbedLayerNormalization", 7, quantized_embed_layer_norm},
       {"com.microsoft::QuickGelu", 7, [](Use& n) { return ops::swish(n[0], n.real("alpha", 1.702F)); }},
       {"com.microsoft::SkipLayerNormalization", 7, skip_layer_norm},
       {"com.microsoft::SkipSimplifiedLayerNormalization", 7, skip_simplified_layer_norm},

@@ -73,6 +73,15 @@ def test_embed_layer_norm(given):
     assert_like_onnx_runtime(model, {name: feed[name] for name in given})
 
 
+def test_quantized_embed_layer_norm():
+    ids, segments = (Fed(name, "batch", "tokens", dtype=np.int32) for name in ("ids", "segments"))
+    tables = codes(30, 24), codes(9, 24), codes(2, 24), codes(24), codes(24, seed=1)
+    scales, zeros = np.abs(normal(5)) / 100, codes(5)
+    model = contrib("QEmbedLayerNormalization", ids, segments, *tables, None, *scales, *zeros, outputs=2)
+    drawn = np.abs(codes(3, 7, dtype=np.int32, limit=29))
+    assert_like_onnx_runtime(model, {"ids": drawn, "segments": drawn % 2})
+
+
 @pytest.mark.parametrize(
     ("a", "b", "attributes"),
     [
