@@ -26,6 +26,9 @@ struct Weights {
   Expr code_in(const Expr& byte, const Expr& place) const {
     return bits == 8 ? byte : (byte >> cast(DType::UInt8, place * bits)) & ((1 << bits) - 1);
   }
+  Expr code(const Expr& n, const Expr& block, const Expr& k) const {
+    return code_in(codes(n, block, k / (8 / bits)), k % (8 / bits));
+  }
   Expr scale(const Expr& n, const Expr& block) const { return cast(real, scales(n, block)); }
   Expr zero(const Expr& n, const Expr& block) const {
     return zero_points.defined() ? cast(real, zero_points(n, block)) : constant(real, 1 << (bits - 1));
@@ -76,9 +79,8 @@ Tensor dequantized(const Tensor& x, const Tensor& codes, const Tensor& scales, c
     blocks = astype(rounded.levels, real) * rounded.step;
   }
   const auto weight = [&](const Index& i) {
-    const Expr &n = i[1], block = i[0] / size, k = i[0] % size;
-    const Expr code = w.code_in(codes(n, block, k / (8 / bits)), k % (8 / bits));
-    return (cast(real, code) - w.zero(n, block)) * w.scale(n, block);
+    const Expr &n = i[1], block = i[0] / size;
+    return (cast(real, w.code(n, block, i[0] % size)) - w.zero(n, block)) * w.scale(n, block);
   };
   const Tensor weights = compute({w.blocks() * size, w.columns()}, weight, "weights");
   return shaped_like(
@@ -108,17 +110,27 @@ Tensor float_sums(const Tensor& blocks, const Weights& w) {
   return compute({blocks.dim(0), w.blocks(), w.columns()}, element, "block_sums");
 }
 
-/// The same in integers, for codes of the type `partner`. The input is stored in the order that bytes give their codes.
+/// The same in integers, for codes of the type `partner`. They are regrouped so that one shift and one mask of a word
+/// give the codes of neighbours.
 Tensor integer_sums(const Tensor& levels, const Weights& w, DType partner) {
   const int64_t in_byte = 8 / w.bits;
-  const Tensor ordered = compute(
-      {levels.dim(0), w.blocks(), in_byte, w.codes.dim(2)},
-      [&](const Index& i) { return levels(i[0], i[1], i[3] * in_byte + i[2]); }, "levels");
-  const Expr word = reduce_axis(w.codes.dim(2) / dot_length), place = reduce_axis(in_byte, "place"),
+  const auto position = [&](const Expr& word, const Expr& place, const Expr& byte) {
+    return (word * in_byte + place) * dot_length + byte;
+  };
+  const auto regrouped = [&](const Index& i) {
+    Expr bits = integer_constant(w.codes.dtype(), 0);
+    for (int64_t place = 0; place < in_byte; ++place)
+      bits = bits | (w.code(i[0], i[1], position(i[2], place, i[3])) << place * w.bits);
+    return bits;
+  };
+  const Tensor words = compute({w.columns(), w.blocks(), w.codes.dim(2) / dot_length, dot_length}, regrouped, "words");
+
+  const Expr word = reduce_axis(words.dim(2)), place = reduce_axis(in_byte, "place"),
              byte = reduce_axis(dot_length, "byte");
   const auto element = [&](const Index& i) {
-    const Expr k = word * dot_length + byte, code = cast(partner, w.code_in(w.codes(i[2], i[1], k), place));
-    return sum(cast(DType::Int32, ordered(i[0], i[1], place, k)) * cast(DType::Int32, code), {word, place, byte});
+    const Expr level = levels(i[0], i[1], position(word, place, byte));
+    const Expr code = cast(partner, w.code_in(words(i[2], i[1], word, byte), place));
+    return sum(cast(DType::Int32, level) * cast(DType::Int32, code), {word, place, byte});
   };
   return compute({levels.dim(0), w.blocks(), w.columns()}, element, "block_sums");
 }
