@@ -38,9 +38,9 @@ Tensor dequantize(Use& n) {
 }
 
 Tensors dynamic_quantize(Use& n) {
-  const Tensor zero = ops::asarray(0, n[0].dtype());
-  const Tensor low = ops::minimum(ops::min(n[0]), zero), high = ops::maximum(ops::max(n[0]), zero);
-  const Tensor scale = ops::where(ops::equal(low, high), zero + 1, (high - low) / 255);
+  const Tensors range = ops::range_with_zero(n[0]);
+  const Tensor &low = range[0], &high = range[1];
+  const Tensor scale = ops::where(ops::equal(low, high), ops::asarray(1, low.dtype()), (high - low) / 255);
   const Tensor zero_point = ops::quantize(-low, scale, ops::asarray(0, DType::UInt8));
   return {ops::quantize(n[0], scale, zero_point), scale, zero_point};
 }

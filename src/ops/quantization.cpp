@@ -60,4 +60,14 @@ Tensor dequantize(const Tensor& x, const Tensor& scale, const Tensor& zero_point
   return dequantize_op(x, scale, zero_point);
 }
 
+const auto range_with_zero_op = define("range_with_zero", {}, [](const Tensor& x) {
+  require_type({x}, floats);
+  const auto widen = [](const Exprs& a, const Exprs& b) { return Exprs{minimum(a[0], b[0]), maximum(a[1], b[1])}; };
+  const Reducer range = reducer(widen, {highest(x.dtype()), lowest(x.dtype())});
+  const Exprs k = axes_over(x.shape(), "k");
+  const Expr zero = constant(x.dtype(), 0);
+  return compute_tuple({}, [&](const Index&) { return reduce(range, {x(k), x(k)}, k).init({zero, zero}); });
+});
+Tensors range_with_zero(const Tensor& x) { return range_with_zero_op(x); }
+
 }  // namespace tenfold::ops

@@ -10,5 +10,7 @@ namespace tenfold::ops {
 Tensor quantize(const Tensor& x, const Tensor& scale, const Tensor& zero_point, bool saturate = true);
 /// (`x` - `zero_point`) * `scale`, in the type of the scale. All three are broadcast together.
 Tensor dequantize(const Tensor& x, const Tensor& scale, const Tensor& zero_point);
+/// The least and the greatest of 0 and the elements of `x`, found in one pass.
+Tensors range_with_zero(const Tensor& x);
 
 }  // namespace tenfold::ops

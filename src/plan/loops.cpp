@@ -332,8 +332,15 @@ void arrange_whole(const Planner& planner, Stage& stage, Ints extents, bool is_p
     if (Stage* blocks = form.blocks)
       LoopPlanner(planner, *blocks, nest_of(*blocks), own_loops(*blocks), loops.block_extents(), false).arrange();
   };
+  const Expr rows = product(extents_of(form.rows));
+  if (form.shares && !rows.as_int() && !has_few_or_many_rows(form) && has_narrow_weights(planner.schedule, stage, form)) {
+    // A decoder's one row would be bound by the arithmetic of a whole tile, and not by memory.
+    Ints one = extents;
+    for (const Expr& a : form.rows) one[position(stage.axes(), a)] = 1;
+    if (!proven(rows <= 1)) arrange_if(rows <= 1, one);
+  }
   if (has_few_or_many_rows(form)) {
-    const Expr rows = product(extents_of(form.rows)), are_few = rows <= 2 * estimate(rows);
+    const Expr are_few = rows <= 2 * estimate(rows);
     if (proven(are_few)) return arrange_if(are_few, extents);
     arrange_if(are_few, extents);
     // A small batch would leave much of the tallest tile empty, so it gets lower ones where those fit it better.

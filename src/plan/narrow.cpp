@@ -60,6 +60,13 @@ int products_per_lane(const Schedule& schedule, const Stage& stage, const Expr& 
   return fits ? dot_length : 1;
 }
 
+bool has_narrow_weights(const Schedule& schedule, const Stage& stage, const Vectorization& form) {
+  return form.blocks != nullptr || std::ranges::any_of(stored_operands(schedule, stage), [&](const Expr& operand) {
+           return size_of(operand.dtype()) < size_of(stage.outputs[0].dtype()) && stage.reduce_axes().size() == 1 &&
+                  reads_only_constants(schedule, operand);
+         });
+}
+
 Expr block_axis(const Schedule& schedule, const Stage& stage, const Vectorization& form) {
   const std::vector<Stage*> readers = schedule.readers(stage);
   if (!has_register_tiles(stage, form) || !form.shares || stage.is_cache || stage.is_output || stage.is_updated ||

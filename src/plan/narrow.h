@@ -20,6 +20,9 @@ int products_per_lane(const Schedule& schedule, const Stage& stage, const Expr& 
 /// Whether packing the operand pays, given how often each of its elements is used.
 bool is_worth_packing(const Schedule& schedule, const Stage& stage, const Expr& operand, double repeats_to_pay);
 
+/// Whether the stage's register tile multiplies with constants that take fewer bytes than its sums.
+bool has_narrow_weights(const Schedule& schedule, const Stage& stage, const Vectorization& form);
+
 /// If the stage's results are the sums of blocks of constant weights, which its one reader scales and adds up: the axis
 /// that counts those blocks. Else undefined.
 Expr block_axis(const Schedule& schedule, const Stage& stage, const Vectorization& form);
