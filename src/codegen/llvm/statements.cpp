@@ -101,6 +101,13 @@ void Emitter::emit(const For& loop) {
   if (lanes_ == 0 && emit_dot_product(loop)) return;
   if (loop.kind != LoopKind::Vector) {
     ensure(!varies(loop.extent), "a loop's extent is the same for all lanes");
+    // LLVM would hoist all that it can out of a loop that runs at most once, and spill it.
+    if (!loop.extent.as_int() && scratch_ != nullptr && proven(loop.extent <= 1)) {
+      return emit_branch(value(0 < loop.extent), [&] {
+        bind(loop.var, ir_.getInt64(0), depth_);
+        emit(loop.body);
+      });
+    }
     return emit_loop(loop.var, ir_.getInt64(0), value(loop.extent), loop.extent->low < 1, loop.body);
   }
   in_lanes(loop.var, static_cast<int>(loop.extent->high), [&] { emit(loop.body); });
