@@ -47,6 +47,23 @@ SEQUENCES = parse(
 )
 
 
+BYTES = np.random.default_rng(0).integers(256, size=(40, 2, 32), dtype="uint8")
+QUANTIZED = parse(
+    """(float[n, 64] x) => (float[n, 40] a, float[n, 40] b, float[n, 40] c) {
+        q, scale, zero = DynamicQuantizeLinear(x)
+        sums = MatMulInteger(q, w, zero)
+        a = Cast<to = 1>(sums)
+        b = com.microsoft.MatMulNBits<K=64, N=40, bits=4, block_size=32, accuracy_level=4>(x, nibbles, s)
+        c = com.microsoft.MatMulNBits<K=64, N=40, bits=8, block_size=32, accuracy_level=4>(x, bytes, s)
+    }""",
+    w=BYTES.reshape(64, 40),
+    nibbles=BYTES[..., :16],
+    bytes=BYTES,
+    s=normal(40, 2) / 64,
+)
+QUANTIZED.opset_import.add(domain="com.microsoft", version=1)
+
+
 @pytest.fixture(scope="module")
 def runner(tmp_path_factory):
     if not (shutil.which("aarch64-linux-gnu-g++") and shutil.which("qemu-aarch64")):
@@ -83,10 +100,17 @@ def compile_for(target, model, folder):
 
 
 @pytest.mark.parametrize(
-    ("model", "shape"), [(IMAGES, (16, 13, 13)), (SEQUENCES, (37,))], ids=["images", "sequences"]
+    ("model", "shape", "target"),
+    [
+        (IMAGES, (16, 13, 13), "neoverse-n1"),
+        (SEQUENCES, (37,), "neoverse-n1"),
+        (QUANTIZED, (64,), "neoverse-n1"),
+        (QUANTIZED, (64,), "cortex-a72"),
+    ],
+    ids=["images", "sequences", "quantized", "quantized without dot products"],
 )
-def test_gives_the_right_answers(runner, tmp_path, model, shape):
-    artifact = compile_for("x86-64-v2,neoverse-n1,neoverse-v2", model, tmp_path)
+def test_gives_the_right_answers(runner, tmp_path, model, shape, target):
+    artifact = compile_for(f"x86-64-v2,{target},neoverse-v2", model, tmp_path)
     for size in [1, 11]:
         x = normal(size, *shape)
         actual = np.frombuffer(

@@ -121,6 +121,9 @@ OTHERS = [
     ("quantize", (B, 0.5, np.int8(3)), (np.round(B * 2) + 3).astype("int8")),
     ("dequantize", (INTS, 0.5, np.int32(3)), (INTS.astype("f") - 3) / 2),
     ("matmul", (A, B.T, V), A @ B.T + V),
+    ("integer_matmul", (np.uint8([[200, 1]]), np.int8([[-3], [5]]), np.uint8(2)), np.int32([[-599]])),
+    ("integer_conv", (np.uint8([[[200, 1]]]), np.int8([[[-3, 5]]]), None, np.int8(1)), np.int32([[[-796]]])),
+    ("block_matmul", (np.float32([1, 2]), np.uint8([[[0xA7]]]), np.float32([[0.5]])), np.float32([1.5])),
     (
         "conv",
         (IMAGE, FILTER, V, 2, 1),

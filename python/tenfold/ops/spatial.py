@@ -54,6 +54,26 @@ def conv(
     )
 
 
+def integer_conv(
+    x: Operand,
+    weight: Operand,
+    x_zero: Operand | None = None,
+    weight_zero: Operand | None = None,
+    bias: Operand | None = None,
+    strides: Axes = None,
+    pads: Shape | None = None,
+    dilations: Axes = None,
+    groups: int = 1,
+) -> Tensor:
+    """conv(`x` - `x_zero`, `weight` - `weight_zero`, `bias`) in int32, for operands of int8 or uint8.
+
+    A zero point has the type of its operand, and is broadcast to it. `groups` is as in conv.
+    """
+    image = as_tensor(x)
+    window = _window(image, strides, pads, dilations)
+    return call("integer_conv", image, weight, x_zero, weight_zero, bias, **window, groups=as_int(groups))
+
+
 def conv_transpose(
     x: Operand,
     weight: Operand,
