@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench import report
 from bench.cache import export_cases
-from bench.engines import ENGINES, Settings
+from bench.engines import ENGINES, PEERS, Settings
 from bench.race import race
 from bench.workloads import EXPORTERS, GROUPS, WORKLOADS, Case, cache_directory
 
@@ -43,7 +43,7 @@ def make_parser() -> argparse.ArgumentParser:
         choices=ENGINES,
         default=["tenfold", "onnxruntime", "openvino"],
         metavar="ENGINE",
-        help=f"any of {', '.join(ENGINES)} (default: all but inductor)",
+        help=f"any of {', '.join(ENGINES)} (default: those that read ONNX)",
     )
     add(
         "--by-name", action="store_true", help="build the kernels from tenfold.ops, not from their ONNX files"
@@ -99,7 +99,7 @@ def main() -> int:
         from bench.chart import draw
 
         draw(races, args.chart)
-    failed = "tenfold" in engines and any(each.results["tenfold"].failure for each in races)
+    failed = any(each.results[engine].failure for each in races for engine in engines if engine not in PEERS)
     return 1 if failed or unexported else 0
 
 

@@ -85,9 +85,8 @@ def load_openvino(case: Case, feed: Feed, settings: Settings) -> Runner:
     return Runner(call, lambda result: result.to_tuple(), seconds)
 
 
-def load_inductor(case: Case, feed: Feed, settings: Settings) -> Runner:
-    """Compiles the module that the ONNX file was exported from, since Inductor does not read ONNX."""
-    os.environ["TORCHINDUCTOR_FREEZING"] = "1"  # an option of torch.compile would come after tracing
+def load_module(case: Case, feed: Feed, settings: Settings, **how: Any) -> Runner:
+    """`torch.compile` of the module that the ONNX file came from. Compiling counts until the first result."""
     import torch
 
     from bench.weights import build_module
@@ -95,11 +94,21 @@ def load_inductor(case: Case, feed: Feed, settings: Settings) -> Runner:
     module = build_module(case.workload)
     torch.set_num_threads(settings.threads)
     torch.set_grad_enabled(False)
-    compiled = torch.compile(module, dynamic=case.dynamic)
-    call = partial(compiled, *map(torch.from_numpy, feed.values()))
+    inputs = [torch.from_numpy(array) for array in feed.values()]
     start = time.perf_counter()
+    call = partial(torch.compile(module, dynamic=case.dynamic, **how), *inputs)
     call()
     return Runner(call, as_tuple, time.perf_counter() - start)
+
+
+def load_inductor(case: Case, feed: Feed, settings: Settings) -> Runner:
+    os.environ["TORCHINDUCTOR_FREEZING"] = "1"  # an option of torch.compile would come after tracing
+    return load_module(case, feed, settings)
+
+
+def load_tenfold_torch(case: Case, feed: Feed, settings: Settings) -> Runner:
+    options = {"fallback": False, "target": settings.target}
+    return load_module(case, feed, settings, backend="tenfold", fullgraph=True, options=options)
 
 
 @dataclass(frozen=True)
@@ -112,10 +121,12 @@ class Engine:
 
 ENGINES = {
     "tenfold": Engine("Tenfold", "tenfold", load_tenfold, "TENFOLD_CACHE_DIR"),
+    "tenfold-torch": Engine("Tenfold in PyTorch", "tenfold", load_tenfold_torch, "TENFOLD_CACHE_DIR"),
     "onnxruntime": Engine("ONNX Runtime", "onnxruntime", load_onnxruntime),
     "openvino": Engine("OpenVINO", "openvino", load_openvino),
     "inductor": Engine("Inductor", "torch", load_inductor, "TORCHINDUCTOR_CACHE_DIR"),
 }
+PEERS = [name for name in ENGINES if not name.startswith("tenfold")]
 
 
 def reference_outputs(case: Case, feed: Feed) -> list[Array]:

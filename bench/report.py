@@ -4,12 +4,13 @@ import json
 import os
 import platform
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 
-from bench.engines import ENGINES
+from bench.engines import ENGINES, PEERS
 from bench.race import Race, Result
 from bench.workloads import GROUPS
 
@@ -26,7 +27,7 @@ def speedup(race: Race, peers: Sequence[str]) -> float | None:
 
 RATIOS: dict[str, Callable[[Race], float | None]] = {
     "vs ONNX Runtime": lambda race: speedup(race, ["onnxruntime"]),
-    "vs fastest peer": lambda race: speedup(race, [engine for engine in ENGINES if engine != "tenfold"]),
+    "vs fastest peer": lambda race: speedup(race, PEERS),
 }
 
 
@@ -79,10 +80,12 @@ def race_row(race: Race) -> dict[str, str]:
     return row
 
 
-def mean_row(name: str, races: Sequence[Race]) -> dict[str, str]:
+def mean_row(
+    name: str, races: Sequence[Race], columns: Mapping[str, Callable[[Race], float | None]] = RATIOS
+) -> dict[str, str]:
     """A mean that leaves out failed races says so, lest a failure pass for a gain."""
     row = {"name": name}
-    for title, ratio in RATIOS.items():
+    for title, ratio in columns.items():
         if ratios := [value for value in map(ratio, races) if value is not None]:
             coverage = f" ({len(ratios)} of {len(races)})" if len(ratios) < len(races) else ""
             row[title] = format_ratio(statistics.geometric_mean(ratios)) + coverage
@@ -96,7 +99,34 @@ def table(races: Sequence[Race]) -> str:
         others = [race for race in races if race.case.name != OUTLIER]
         if len(others) < len(races):
             rows.append(mean_row(f"without {OUTLIER}", others))
+    return aligned(rows)
 
+
+def pytorch_table(races: Sequence[Race]) -> str:
+    """Tenfold under `torch.compile`, beside its own ONNX path and Inductor. Each starts with no cache."""
+
+    def ratio(race: Race, other: str, figure: str) -> float | None:
+        theirs, ours = (getattr(race.results.get(name), figure, None) for name in (other, "tenfold-torch"))
+        return theirs / ours if theirs and ours else None
+
+    ratios = {
+        "vs ONNX path": partial(ratio, other="tenfold", figure="seconds"),
+        "vs Inductor": partial(ratio, other="inductor", figure="seconds"),
+        "first call vs Inductor": partial(ratio, other="inductor", figure="compile_seconds"),
+    }
+    rows = []
+    for race in races:
+        rows.append(
+            {"name": race.case.name} | {title: format_ratio(each(race)) for title, each in ratios.items()}
+        )
+        for engine, title in (("tenfold-torch", "first call, s"), ("inductor", "Inductor's, s")):
+            seconds = race.results.get(engine, Result()).compile_seconds
+            rows[-1][title] = "" if seconds is None else f"{seconds:.1f}"
+    return aligned([*rows, mean_row("geometric mean", races, ratios)])
+
+
+def aligned(rows: Sequence[Mapping[str, str]]) -> str:
+    """A Markdown table with the columns of the first row."""
     columns = []
     for title in rows[0]:
         cells = [title, *(row.get(title, "") for row in rows)]
@@ -122,7 +152,10 @@ def markdown(races: Sequence[Race], rounds: int) -> str:
         in_group = [race for race in races if race.case.workload in members]
         for threads in sorted({race.settings.threads for race in in_group}):
             blocks.append(f"### {group.capitalize()}, {threads} thread{'s' if threads > 1 else ''}")
-            blocks.append(table([race for race in in_group if race.settings.threads == threads]))
+            alike = [race for race in in_group if race.settings.threads == threads]
+            blocks.append(table(alike))
+            if "tenfold-torch" in first.results:
+                blocks += ["Under `torch.compile`:", pytorch_table(alike)]
 
     failures = [
         f"- {race.case.name}, threads {race.settings.threads}, {ENGINES[engine].title}: {result.failure}"

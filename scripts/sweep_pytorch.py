@@ -1,78 +1,106 @@
-"""Holds the PyTorch front end to PyTorch's own operator samples, through the interpreter.
+"""Holds the PyTorch front end's compiled code to eager mode, on PyTorch's own operator samples."""
 
-python scripts/sweep_pytorch.py [OPERATOR...]
-"""
-
+import argparse
 import sys
+import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
 import torch
 from torch._decomp import core_aten_decompositions
+from torch._dispatch.python import enable_python_dispatcher
+from torch._subclasses.functional_tensor import FunctionalTensorMode, dispatch_functionalize
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 import tenfold
-from tenfold.pytorch import importer, tensors
+from tenfold.pytorch import compiled, importer
 
-MAPPED = {key.split(".")[0].lstrip("_") for key in importer.TABLE}
-DECOMPOSED = """conv1d conv2d conv_transpose2d max_pool2d adaptive_avg_pool2d batch_norm group_norm layer_norm
-rms_norm std all argsort split pad masked_fill relu6 interpolate roll stack clamp_min rsub __getitem__"""
 DECOMPOSITIONS = importer.kept_whole(dict(core_aten_decompositions()))
+MOST_ELEMENTS = 5000
 
 
-def samples(op: Any) -> Iterator[Any]:
-    """A spread of each type's. PyTorch leaves the order of ties in topk open, and integers have many."""
-    for dtype, count in ((torch.float32, 14), (torch.int32, 0 if op.name == "topk" else 3)):
-        if count and dtype in op.supported_dtypes("cpu"):
-            some = list(islice(op.sample_inputs("cpu", dtype), 300))
-            yield from some[:: max(1, len(some) // count)]
+def samples(op: Any, count: int) -> Iterator[Any]:
+    """A spread of `count` in float32, and fewer in other types. PyTorch leaves the order of ties open."""
+    others = 0 if op.name in ("topk", "sort", "argsort") else -(-count // 5)
+    for dtype, wanted in ((torch.float32, count), (torch.int32, others), (torch.bool, others)):
+        if dtype in op.supported_dtypes("cpu"):
+            torch.manual_seed(0)
+            some = list(islice(op.sample_inputs("cpu", dtype), 100))
+            places = {len(some) * (2 * i + 1) // (2 * wanted) for i in range(wanted)}
+            yield from (sample for place, sample in enumerate(some) if place in places)
 
 
-def outcome(op: Any, sample: Any) -> str:
+def outcome(op: Any, sample: Any, tracing: str) -> tuple[str, list[str]]:
+    """What became of the sample, and the reasons."""
     leaves, structure = tree_flatten((sample.input, sample.args, sample.kwargs))
-    inputs = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
-    if sum(tensor.numel() for tensor in inputs) > 5000:
-        return "too large"
+    inputs = [leaf.detach() for leaf in leaves if isinstance(leaf, torch.Tensor)]
+    if sum(tensor.numel() for tensor in inputs) > MOST_ELEMENTS:
+        return "too large", []
 
     def function(*given: Any) -> Any:
         copies = (tensor.clone() for tensor in given)
         filled = [next(copies) if isinstance(leaf, torch.Tensor) else leaf for leaf in leaves]
         first, args, kwargs = tree_unflatten(filled, structure)
-        return tree_leaves(op.op(first, *args, **kwargs))
+        return [leaf for leaf in tree_leaves(op.op(first, *args, **kwargs)) if isinstance(leaf, torch.Tensor)]
 
     try:
         expected = function(*inputs)
-        trace = make_fx(
-            torch.func.functionalize(function), DECOMPOSITIONS, "fake", _allow_non_fake_inputs=True
-        )
-        module = trace(*inputs)
+        with enable_python_dispatcher():
+            pure = dispatch_functionalize(function, FunctionalTensorMode())
+            module = make_fx(pure, DECOMPOSITIONS, tracing, _allow_non_fake_inputs=True)(*inputs)
     except Exception:
-        return "not traced by PyTorch"
+        return "not traced by PyTorch", []
+    if not expected:
+        return "not traced by PyTorch", []
     module.graph.eliminate_dead_code()
-    values = [importer.stand_in(tensor, f"x{place}") for place, tensor in enumerate(inputs)]
-    outputs, missing = importer.convert(module, values)
-    if missing:
-        return "left to eager mode"
-    feed = {f"x{place}": tensors.to_array(tensor) for place, tensor in enumerate(inputs)}
+    nodes = module.graph.find_nodes(op="placeholder")
     try:
-        results = tenfold.interpret(tenfold.Graph(values, outputs), feed).values()
-        torch.testing.assert_close(
-            list(map(tensors.to_torch, results)), expected, rtol=1e-3, atol=1e-3, equal_nan=True
+        _, missing = importer.convert(
+            module, [importer.stand_in(importer.recorded(x), x.name) for x in nodes]
         )
+        if missing:
+            return "left to eager mode", list(set(missing.values()))
+        results = compiled.native(module, {}, {"threads": 1})(inputs)
+        torch.testing.assert_close(results, expected, rtol=1e-3, atol=1e-3, equal_nan=True)
     except (AssertionError, tenfold.Error) as error:
-        print(op.name, sample.summary(), error)
-        return "wrong"
-    return "right"
+        return "wrong", [f"{op.full_name} {sample.summary()}: {error}"]
+    return "right", []
+
+
+def sweep(
+    ops: Sequence[Any], count: int, tracing: str = "fake"
+) -> tuple[Counter[str], dict[str, Counter[str]]]:
+    """How many samples had each outcome, and the reasons for each."""
+    counts, reasons = Counter[str](), dict[str, Counter[str]]()
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        for op in ops:
+            for sample in samples(op, count):
+                what, why = outcome(op, sample, tracing)
+                counts[what] += 1
+                reasons.setdefault(what, Counter()).update(why)
+    return counts, reasons
+
+
+def operators() -> list[Any]:
+    """All but those whose results are uninitialised."""
+    return [op for op in op_db if "empty" not in op.name and not op.name.startswith("resize")]
 
 
 def main() -> int:
-    names = set(sys.argv[1:]) or (MAPPED | set(DECOMPOSED.split())) - {"empty", "empty_permuted"}
-    chosen = [op for op in op_db if op.name.removeprefix("nn.functional.") in names]
-    counts = Counter(outcome(op, sample) for op in chosen for sample in samples(op))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="operators, such as add or conv2d (default: all)")
+    parser.add_argument("--samples", type=int, default=5, help="of each operator in float32 (default: 5)")
+    parser.add_argument("--dynamic", action="store_true", help="trace with symbolic sizes")
+    args = parser.parse_args()
+    ops = [op for op in operators() if not args.names or op.name.removeprefix("nn.functional.") in args.names]
+    counts, reasons = sweep(ops, args.samples, "symbolic" if args.dynamic else "fake")
+    for what, listed in reasons.items():
+        for reason, count in listed.most_common():
+            print(f"{what}, {count}: {reason}")
     print(", ".join(f"{count} {what}" for what, count in counts.most_common()))
     return 1 if counts["wrong"] else 0
 

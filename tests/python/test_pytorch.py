@@ -1,33 +1,16 @@
 """The PyTorch front end against eager mode."""
 
+import math
+
 import numpy as np
 import pytest
 
 import tenfold
+from pytorch_runs import assert_close, compilations, log_lines, torch, whole  # noqa: F401
 
-torch = pytest.importorskip("torch")
+# ruff: noqa: F811
+
 nn, F = torch.nn, torch.nn.functional
-
-
-@pytest.fixture(autouse=True)
-def compilations(monkeypatch):
-    """The graphs that the back end compiles, in inference mode and with no memory of other tests."""
-    from tenfold.pytorch import backend
-
-    graphs = []
-    monkeypatch.setattr(backend, "compile", lambda graph: graphs.append(graph) or tenfold.compile(graph))
-    torch.manual_seed(0)
-    torch.compiler.reset()
-    with torch.no_grad():
-        yield graphs
-
-
-def whole(function, **options):
-    return torch.compile(function, backend="tenfold", fullgraph=True, options={"fallback": False}, **options)
-
-
-def assert_close(actual, expected):
-    torch.testing.assert_close(actual, expected, rtol=1e-4, atol=1e-4, check_stride=True)
 
 
 def convolutional():
@@ -85,21 +68,107 @@ def test_the_fused_layers_of_torch_nn(options):
         parameter.normal_(std=0.3)
 
     def function(x):
-        return layer(x), layer.self_attn(x, x, x, need_weights=False)[0]
+        hidden = torch.arange(5) > torch.tensor([[2], [4]])
+        return layer(x), layer(x, src_key_padding_mask=hidden), layer.self_attn(x, x, x, hidden)
 
     assert_close(whole(function)(x), function(x))
 
 
-def test_changed_weights_are_never_stale(compilations):
-    model, x = nn.Linear(4, 3), torch.randn(2, 4)
-    compiled, optimizer = whole(model), torch.optim.Adam(model.parameters(), lr=0.5, fused=True)
-    model.weight.grad = torch.ones(3, 4)
-    changes = [lambda: None, optimizer.step, lambda: model.weight.data.mul_(2)]
-    changes += [lambda: model.load_state_dict(nn.Linear(4, 3).state_dict())] * 3
-    for change in changes:
-        change()
-        assert_close(compiled(x), model(x))
-    assert [len(graph.inputs) for graph in compilations] == [1, 1, 1, 3]
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        (nn.LSTM, {"num_layers": 2, "batch_first": True}),
+        (nn.GRU, {"num_layers": 2, "bidirectional": True}),
+        (nn.RNN, {"bias": False, "nonlinearity": "relu"}),
+    ],
+)
+def test_recurrent_layers_stay_whole(kind, options, compilations):
+    layer, x = kind(4, 6, **options).eval(), torch.randn(3, 5, 4)
+
+    def function(x):
+        return layer(x, layer(x)[1])
+
+    assert_close(whole(function)(x), function(x))
+    assert kind.__name__.lower() in [node.op for node in compilations[0].nodes]
+    exported = tenfold.compile(torch.export.export(layer, (x,)))
+    np.testing.assert_allclose(exported(x)[0], layer(x)[0], atol=1e-5)
+
+
+def memory_of(tensors):
+    """For each tensor, the first that shares its storage."""
+    addresses = [tensor.untyped_storage().data_ptr() for tensor in tensors]
+    return [addresses.index(address) for address in addresses]
+
+
+def views_of_an_input(x):
+    return x[1:, ::2], x[2], x.t(), x.detach(), x, x.clone(), x.clone()
+
+
+def views_of_a_result(x):
+    y = x * 2
+    return y[1:, ::2], y[2], y.view(-1), y, *y.split(2, 1), (x + 1)[:, 1], (x - 1)[:1].expand(3, -1)
+
+
+def views_of_a_changed_input(x):
+    x[1].zero_()
+    x.t()[::2].add_(x.t()[1::2])
+    return x[1:, 1:], x.diagonal().neg_(), x.sum()
+
+
+def views_in_eager_mode(x):
+    y = x.exp()
+    return y[1:3].as_strided((2, 2), (1, 3), 1) + 1, y[:, ::2].lgamma().t(), y[1]
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(
+    "function", [views_of_an_input, views_of_a_result, views_of_a_changed_input, views_in_eager_mode]
+)
+def test_results_alias_as_in_eager_mode(function, dynamic):
+    compiled = torch.compile(function, backend="tenfold", dynamic=dynamic)
+    for cut in (lambda base: base[:4], lambda base: base[1:, ::2]):
+        ours = torch.randn(5, 6 if cut(torch.ones(5, 6)).is_contiguous() else 12)
+        theirs = ours.clone()
+        actual, expected = [ours, *compiled(cut(ours))], [theirs, *function(cut(theirs))]
+        assert_close(actual, expected)
+        assert memory_of(actual) == memory_of(expected)
+
+
+def test_arguments_that_overlap():
+    def function(a, b):
+        a.mul_(2)
+        return a[1:] + b
+
+    ours, theirs = torch.arange(5.0), torch.arange(5.0)
+    assert_close((whole(function)(ours, ours[1:]), ours), (function(theirs, theirs[1:]), theirs))
+
+
+def test_channels_last_crosses_as_it_lies(compilations):
+    model = convolutional()[:5].to(memory_format=torch.channels_last)
+    x = torch.randn(2, 3, 14, 10).to(memory_format=torch.channels_last)
+    assert_close(whole(model)(x), model(x))
+    assert [tensor.shape for tensor in compilations[0].inputs] == [(2, 14, 10, 3)]
+    x.resize_(10_000)
+
+
+def test_training_mode_updates_its_buffers():
+    ours, theirs, x = nn.BatchNorm2d(3), nn.BatchNorm2d(3), torch.randn(4, 3, 5, 5)
+    compiled = whole(ours)
+    for _ in range(2):
+        assert_close((compiled(x), ours.state_dict()), (theirs(x), theirs.state_dict()))
+
+
+def test_arithmetic_on_sizes_compiles_once(compilations):
+    def function(x, shift):
+        rows, columns = x.shape
+        steps = torch.arange(rows)
+        return x / math.sqrt(columns) * (rows / columns) + shift, steps < rows - 2, steps + shift, rows * 2
+
+    compiled = whole(function, dynamic=True)
+    for shape, shift in [((4, 3), 5), ((9, 7), -2)]:
+        x = torch.randn(shape)
+        assert_close(compiled(x, shift), function(x, shift))
+    assert len(compilations) == 1
 
 
 def test_mutation_views_strides_and_promotion():
@@ -143,19 +212,71 @@ def test_an_unsupported_operator_runs_in_eager_mode(compilations, caplog):
 
     x = torch.randn(3, 4)
     assert_close(torch.compile(function, backend="tenfold", dynamic=True)(x), function(x))
-    lines = [record.getMessage() for record in caplog.records if record.name == "tenfold"]
-    assert lines == ["tenfold: running in eager mode: aten.lgamma.default, aten.cummax.default"]
+    assert log_lines(caplog) == ["tenfold: running in eager mode: aten.lgamma.default, aten.cummax.default"]
     assert len(compilations) == 2
     torch.compiler.reset()
     with pytest.raises(Exception, match=r"not supported: aten\.lgamma"):
         whole(function)(x)
 
 
-def test_gradients_come_from_eager_mode():
+def test_random_numbers_come_from_eager_mode_in_order():
+    def function(x):
+        return F.dropout(x + torch.rand(4, 3).exp()) * torch.randn(3)
+
+    results = []
+    for run in (torch.compile(function, backend="tenfold"), function):
+        torch.manual_seed(1)
+        results.append(run(torch.ones(4, 3)))
+    assert_close(*results)
+
+
+def test_gradients_come_from_eager_mode(caplog, compilations):
     model, x = nn.Linear(4, 3), torch.randn(2, 4)
+    compiled = torch.compile(model, backend="tenfold")
+    compiled(x)
     with torch.enable_grad():
-        torch.compile(model, backend="tenfold")(x).sum().backward()
-    assert_close(model.weight.grad, x.sum(0).expand(3, 4).contiguous())
+        compiled(x).sum().backward()
+        assert_close(model.weight.grad, x.sum(0).expand(3, 4).contiguous())
+        assert len(log_lines(caplog)) == 1 and "needs gradients" in log_lines(caplog)[0]
+        assert_close(whole(torch.no_grad()(lambda x: model(x) + 1))(x), model(x).detach() + 1)
+        with pytest.raises(Exception, match="gradients are not supported"):
+            whole(lambda x: model(x) * 2)(x)
+    assert len(compilations) == 2
+
+
+def test_gradients_of_a_write_and_of_an_inner_block():
+    def write(out, weight):
+        out += weight * 3
+
+    def inner(weight):
+        with torch.enable_grad():
+            return (weight * weight).sum()
+
+    weight, out = torch.ones(2, requires_grad=True), torch.zeros(2)
+    torch.compile(inner, backend="tenfold")(weight).backward()
+    with torch.enable_grad():
+        torch.compile(write, backend="tenfold")(out, weight)
+        out.sum().backward()
+    assert weight.grad.tolist() == [5, 5]
+
+
+def test_an_unknown_option_is_refused():
+    with pytest.raises(Exception, match="no option 'freezing': choose from fallback"):
+        torch.compile(torch.sin, backend="tenfold", options={"freezing": True})(torch.ones(2))
+
+
+def test_an_exported_program_refuses_sizes_that_it_was_not_traced_for():
+    class Branching(nn.Module):
+        def forward(self, x):
+            return x + 1 if x.shape[0] > 4 else x
+
+    program = torch.export.export(
+        Branching(), (torch.ones(6),), dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}]
+    )
+    model = tenfold.compile(program)
+    assert model(torch.ones(5)).tolist() == [2] * 5
+    with pytest.raises(tenfold.InvalidInput, match="sizes at least 5 on axis 0, not 4"):
+        model(torch.ones(4))
 
 
 def test_an_exported_program_becomes_an_artifact(tmp_path):

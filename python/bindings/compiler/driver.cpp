@@ -1,10 +1,12 @@
 // Compiling and emitting. tenfold/compiler.py gives these their keywords.
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include "bindings/compiler/module.h"
+#include "driver/cache.h"
 #include "driver/compile.h"
 #include "schedule/schedule.h"
 
@@ -40,6 +42,10 @@ void bind_driver(nb::module_& module) {
   const nb::call_guard<nb::gil_scoped_release> unlocked;
   module.def("compile", &compile, "graph"_a, "options"_a, unlocked);
   module.def("emit", &emit, "graph"_a, "form"_a, "options"_a, unlocked);
+  module.def("digest", [](const nb::ndarray<const uint8_t, nb::c_contig>& bytes) {
+    const nb::gil_scoped_release released;
+    return digest(std::as_bytes(std::span(bytes.data(), bytes.size())));
+  });
 }
 
 }  // namespace tenfold::python

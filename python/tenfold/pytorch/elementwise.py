@@ -12,6 +12,7 @@ from typing import Any
 from tenfold import ops
 from tenfold.dtypes import is_float
 from tenfold.operands import as_list
+from tenfold.tracing import composites
 from tenfold.values import Tensor
 
 Table = dict[str, Callable[..., Any]]
@@ -19,7 +20,8 @@ Table = dict[str, Callable[..., Any]]
 _SAME_NAME = """abs sign reciprocal sqrt rsqrt exp expm1 log log1p erf sin cos tan sinh cosh tanh sigmoid
 relu mish maximum minimum remainder fmod floor_divide bitwise_and bitwise_or bitwise_xor bitwise_not"""
 _RENAMED = """mul:multiply neg:negative asin:arcsin acos:arccos atan:arctan asinh:arcsinh acosh:arccosh
-atanh:arctanh silu:swish hardswish:hard_swish"""
+bitwise_left_shift:left_shift bitwise_right_shift:right_shift
+atanh:arctanh silu:swish hardswish:hard_swish __lshift__:left_shift __rshift__:right_shift"""
 
 
 def _scaled(x: Any, factor: Any) -> Any:
@@ -83,6 +85,8 @@ IN_RESULT_TYPE |= {
     "add": lambda a, b, alpha=1: a + _scaled(b, alpha),
     "sub": lambda a, b, alpha=1: a - _scaled(b, alpha),
     "sign": lambda x: ops.where(x != x, 0, ops.sign(x)),
+    "bitwise_left_shift.Tensor_Scalar": ops.left_shift,
+    "bitwise_right_shift.Tensor_Scalar": ops.right_shift,
     "div": _divide,
     "div.Tensor_mode": _divide,
     "div.Scalar_mode": _divide,
@@ -91,6 +95,13 @@ IN_RESULT_TYPE |= {
     "pow.Scalar": ops.power,
     "log2": lambda x: ops.log(x) / math.log(2),
     "log10": lambda x: ops.log(x) / math.log(10),
+    "exp2": lambda x: ops.power(2, x),
+    "round.decimals": lambda x, *, decimals: composites.round(x, decimals),
+    "atan2": composites.arctan2,
+    "hypot": composites.hypot,
+    "copysign": composites.copysign,
+    "fmax": composites.fmax,
+    "fmin": composites.fmin,
     "clamp": lambda x, min=None, max=None: ops.clip(x, min, max),
     "hardtanh": lambda x, min_val=-1, max_val=1: ops.clip(x, min_val, max_val),
     "hardsigmoid": lambda x: ops.hard_sigmoid(x, 1 / 6, 0.5),
@@ -110,9 +121,7 @@ IN_RESULT_TYPE |= {
     "mean.dim": _reduction(ops.mean),
     "logsumexp": _reduction(ops.logsumexp),
     "var.correction": _var,
-    "any": _reduction(ops.max),
-    "any.dim": _reduction(ops.max),
-    "any.dims": lambda x, dim=None, keepdim=False: ops.max(x, dim if x.ndim else None, keepdim),
+    "logcumsumexp": _along(ops.logcumsumexp),
     "logical_and": ops.bitwise_and,
     "logical_or": ops.bitwise_or,
     "logical_xor": ops.bitwise_xor,
@@ -130,6 +139,14 @@ COMPARISONS: Table = {
 
 AS_GIVEN: Table = {
     "where.self": ops.where,
+    "any": lambda x: ops.max(x != 0),
+    "any.dim": _reduction(lambda x, *how: ops.max(x != 0, *how)),
+    "any.dims": lambda x, dim=None, keepdim=False: ops.max(x != 0, dim if x.ndim else None, keepdim),
+    "var_mean.correction": lambda x, dim=None, *, correction=None, keepdim=False: [
+        _var(x, dim, correction=correction, keepdim=keepdim),
+        _reduction(ops.mean)(x, dim, keepdim),
+    ],
+    "signbit": composites.signbit,
     "isnan": ops.isnan,
     "isinf": ops.isinf,
     "amax": _reduction(ops.max),

@@ -1,35 +1,36 @@
 """From a graph of ATen operators to Tenfold's. The tracer's record of each value gives its type."""
 
 import operator
-from collections.abc import Callable
+from itertools import zip_longest
 from typing import Any
 
 import torch
 
 from tenfold import _compiler, te
-from tenfold.dtypes import FLOAT32, is_float, promote
+from tenfold.dtypes import BOOL, FLOAT32, as_dtype, is_float, promote
 from tenfold.errors import Error, InternalError, Unsupported
 from tenfold.operands import as_tensor
+from tenfold.pytorch.attention import ATTENTION
 from tenfold.pytorch.elementwise import AS_GIVEN, COMPARISONS, IN_RESULT_TYPE
+from tenfold.pytorch.indexing import INDEXING
 from tenfold.pytorch.layers import LAYERS
-from tenfold.pytorch.movement import MOVEMENT
+from tenfold.pytorch.movement import BY_LAYOUT, MOVEMENT
+from tenfold.pytorch.numbers import NUMBER, ON_NUMBERS, example_of, fixed, size_from
+from tenfold.pytorch.recurrent import RECURRENT
 from tenfold.pytorch.tensors import dtype_from, to_array
 from tenfold.values import Expr, Tensor
 
-TABLE = IN_RESULT_TYPE | COMPARISONS | AS_GIVEN | LAYERS | MOVEMENT
-_ON_SIZES: dict[Any, Callable[..., Any]] = {torch.sym_max: te.maximum, torch.sym_min: te.minimum}
-_ON_SIZES |= {
-    getattr(operator, name): getattr(operator, name)
-    for name in ("add", "sub", "mul", "floordiv", "mod", "neg", "pow")
-}
+TABLE = (
+    IN_RESULT_TYPE | COMPARISONS | AS_GIVEN | LAYERS | ATTENTION | RECURRENT | MOVEMENT | INDEXING | BY_LAYOUT
+)
 
 
 def _key_of(target: Any) -> str | None:
     """Its key in the tables."""
-    if not isinstance(target, torch._ops.OpOverload) or target.namespace not in ("aten", "prims"):
+    if not isinstance(target, torch._ops.OpOverload):
         return None
     name, overload = target.__name__.split(".")
-    name = name if target.namespace == "aten" else f"prims::{name}"
+    name = name if target.namespace == "aten" else f"{target.namespace}::{name}"
     keys = [f"{name}.{overload}", name if overload in ("default", "Tensor", "Scalar") else ""]
     return next((key for key in keys if key in TABLE), None)
 
@@ -46,18 +47,13 @@ def recorded(node: Any) -> Any:
     return node.meta.get("val")
 
 
-def size_from(size: Any) -> Any:
-    """Sizes that PyTorch knows to be equal share a dimension."""
-    if isinstance(size, int) or size.node.expr.is_number:
-        return int(size)
-    return te.dim(str(size), max(size.node.hint or 64, 1))
-
-
 def stand_in(value: Any, name: str) -> Any:
     """Inputs like a recorded value. None for one that no compiled operator can take."""
     if isinstance(value, tuple | list):
         return [stand_in(item, f"{name}.{place}") for place, item in enumerate(value)]
-    if isinstance(value, int | torch.SymInt):
+    if isinstance(value, torch.SymFloat | torch.SymBool) and fixed(value) is None:
+        return Expr(te.placeholder((), value.node.pytype, name)[()]._raw, weak=True)
+    if isinstance(value, NUMBER):
         return size_from(value)
     try:
         _require_plain(value)
@@ -78,8 +74,8 @@ def _typed(result: Any, like: Any) -> Any:
     if like is None or result is None:
         return None
     if isinstance(like, tuple | list):
-        return [_typed(*pair) for pair in zip(result, like, strict=True)]
-    if isinstance(like, int | torch.SymInt):
+        return [_typed(*pair) for pair in zip_longest(result, like)]
+    if isinstance(like, NUMBER):
         return result
     _require_plain(like)
     tensor = as_tensor(result, dtype_from(like.dtype))
@@ -89,12 +85,6 @@ def _typed(result: Any, like: Any) -> Any:
     return tensor
 
 
-def _placement(like: Any) -> str:
-    """Equal for two views of the same elements. Pools restride their axes of size 1, which moves nothing."""
-    strides = [stride for stride, size in zip(like.stride(), like.shape, strict=True) if str(size) != "1"]
-    return str((like.shape, strides, like.storage_offset()))
-
-
 def _convert(node: Any, values: dict[Any, Any]) -> Any:
     if any(values[source] is None for source in node.all_input_nodes):
         raise Unsupported("the type of an argument is not supported")
@@ -102,23 +92,22 @@ def _convert(node: Any, values: dict[Any, Any]) -> Any:
     like, key = recorded(node), _key_of(node.target)
     if node.target is operator.getitem:
         return args[0][args[1]]
-    if node.target in _ON_SIZES and isinstance(like, int | torch.SymInt):
-        return _ON_SIZES[node.target](*args)
-    if node.target is torch.ops.aten.as_strided.default and _placement(recorded(node.args[0])) == _placement(
-        like
-    ):
-        return args[0]
+    if node.target in ON_NUMBERS and isinstance(like, NUMBER):
+        return ON_NUMBERS[node.target](*args) if fixed(like) is None else fixed(like)
     if key is None:
         raise Unsupported("")
 
     if key in IN_RESULT_TYPE or key in COMPARISONS:
-        operands = torch.fx.node.map_arg(node.args, recorded)
+        operands = torch.fx.node.map_arg(node.args, lambda source: example_of(recorded(source)))
         dtype = dtype_from(torch.result_type(*operands) if key in COMPARISONS else like.dtype)
         working = promote([dtype, FLOAT32]) if is_float(dtype) and key not in COMPARISONS else dtype
+        if dtype == BOOL and (key in COMPARISONS or key in ("add", "mul")):
+            working = as_dtype("uint8")  # The library has no arithmetic on bools.
         # A number that does not fit the type of a comparison is refused here: PyTorch would wrap it.
         args = [as_tensor(v, working) if isinstance(v, Tensor) or key in COMPARISONS else v for v in args]
     try:
-        results = _typed(TABLE[key](*args, **kwargs), like)
+        entry = TABLE[key](*torch.fx.node.map_arg(node.args, recorded)) if key in BY_LAYOUT else TABLE[key]
+        results = _typed(entry(*args, **kwargs), like)
     except TypeError as error:
         raise Unsupported(f"these arguments are not supported: {error}") from None
     for user in node.users:
@@ -159,5 +148,6 @@ def listed(missing: dict[Any, str]) -> str:
     return ", ".join(dict.fromkeys(missing.values()))
 
 
-def is_size(value: Any) -> bool:
-    return isinstance(value, int | Expr)
+def require_all(missing: dict[Any, str]) -> None:
+    if missing:
+        raise Unsupported(f"the model has operators that are not supported: {listed(missing)}")

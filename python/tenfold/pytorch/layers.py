@@ -1,16 +1,29 @@
-"""ATen's products, convolutions, pools, norms and attention. A result that is None cannot be used."""
+"""ATen's products, convolutions, pools and norms. A result that is None, or left off, cannot be used."""
 
 import math
+import operator
+from functools import partial
 from typing import Any
 
 from tenfold import ops, te
-from tenfold.dtypes import BOOL, FLOAT32, is_float, promote
+from tenfold.dtypes import FLOAT32, is_float, promote
 from tenfold.errors import Unsupported
 from tenfold.pytorch.elementwise import Table
 from tenfold.values import Tensor
 
 
+def widened(x: Tensor) -> Tensor:
+    """Halves work in float32."""
+    return ops.asarray(x, promote([x.dtype, FLOAT32]))
+
+
+def linear(x: Any, weight: Any, bias: Any = None) -> Tensor:
+    return ops.matmul(x, weight.T, bias)
+
+
 def _addmm(bias: Any, a: Any, b: Any, *, beta: Any = 1, alpha: Any = 1) -> Any:
+    if not is_float(a.dtype):
+        alpha, beta = int(alpha), int(beta)
     if alpha == 1 and beta == 1:
         return ops.matmul(a, b, bias)
     return a @ b * alpha if beta == 0 else a @ b * alpha + bias * beta
@@ -40,26 +53,37 @@ def _convolution(
     return ops.conv_transpose(x, weight, bias, strides, pads + after, dilations, groups)
 
 
-def _pool(pool: Any, x: Tensor, size: Any, stride: Any, padding: Any, dilation: Any, *flags: bool) -> Any:
-    """In two dimensions, where the batch axis may be missing."""
-    window = (_each(size, 2), _each(stride or size, 2), _each(padding, 2) * 2, _each(dilation, 2), *flags)
-    return pool(x, *window) if x.ndim == 4 else pool(x[None], *window)[0]
+def _pool(
+    pool: Any, rank: int, x: Tensor, size: Any, stride: Any, pad: Any, dilation: Any, *flags: Any
+) -> Any:
+    """The batch axis may be missing."""
+    window = (
+        _each(size, rank),
+        _each(stride or size, rank),
+        _each(pad, rank) * 2,
+        _each(dilation, rank),
+        *flags,
+    )
+    return pool(x, *window) if x.ndim == rank + 2 else pool(x[None], *window)[0]
 
 
 def _max_pool(
+    rank: int,
     x: Tensor,
-    kernel_size: Any,
+    size: Any,
     stride: Any = (),
     padding: Any = 0,
     dilation: Any = 1,
     ceil_mode: bool = False,
 ) -> Any:
-    return _pool(ops.max_pool, x, kernel_size, stride, padding, dilation, ceil_mode), None
+    pools = (ops.max_pool, ops.argmax_pool)
+    return [_pool(pool, rank, x, size, stride, padding, dilation, ceil_mode) for pool in pools]
 
 
 def _average_pool(
+    rank: int,
     x: Tensor,
-    kernel_size: Any,
+    size: Any,
     stride: Any = (),
     padding: Any = 0,
     ceil_mode: bool = False,
@@ -67,24 +91,24 @@ def _average_pool(
     divisor_override: int | None = None,
 ) -> Any:
     if divisor_override is not None:
-        return _pool(ops.sum_pool, x, kernel_size, stride, padding, 1, ceil_mode) / divisor_override
-    return _pool(ops.average_pool, x, kernel_size, stride, padding, 1, ceil_mode, count_include_pad)
+        return _pool(ops.sum_pool, rank, x, size, stride, padding, 1, ceil_mode) / divisor_override
+    return _pool(ops.average_pool, rank, x, size, stride, padding, 1, ceil_mode, count_include_pad)
 
 
-def _adaptive_average_pool(x: Tensor, output_size: Any) -> Any:
+def _adaptive_pool(x: Tensor, output_size: Any, *, is_mean: bool) -> Any:
     """Window i of m, over an axis of size n, runs from floor(i n / m) up to ceil((i + 1) n / m)."""
-    wide = ops.asarray(x, promote([x.dtype, FLOAT32]))
+    rank, wide = len(output_size), widened(x)
 
-    def windows(place: Any) -> list[tuple[Any, Any]]:
-        edges = zip(place, x.shape[-2:], output_size, strict=True)
-        return [(i * n // m, -(-(i + 1) * n // m) - i * n // m) for i, n, m in edges]
+    def element(*index: Any) -> Any:
+        edges = zip(index[-rank:], x.shape[-rank:], output_size, strict=True)
+        starts, lengths = zip(
+            *[(i * n // m, -(-(i + 1) * n // m) - i * n // m) for i, n, m in edges], strict=True
+        )
+        axes = list(map(te.reduce_axis, lengths))
+        value = wide[(*index[:-rank], *map(operator.add, starts, axes))]
+        return te.sum(value / math.prod(lengths), axis=axes) if is_mean else te.max(value, axis=axes)
 
-    def mean(*index: Any) -> Any:
-        (top, height), (left, width) = windows(index[-2:])
-        row, column = te.reduce_axis(height), te.reduce_axis(width)
-        return te.sum(wide[(*index[:-2], top + row, left + column)] / (height * width), axis=[row, column])
-
-    return te.compute((*x.shape[:-2], *output_size), mean, name="adaptive_average_pool")
+    return te.compute((*x.shape[:-rank], *output_size), element, name="adaptive_pool")
 
 
 def _upsample(mode: Any) -> Any:
@@ -105,134 +129,77 @@ def _or_filled(vector: Any, x: Tensor, fill: int) -> Any:
 def _batch_norm(
     x: Tensor, weight: Any, bias: Any, mean: Any, variance: Any, momentum: float, eps: float
 ) -> Any:
-    return (
-        ops.batch_norm(x, _or_filled(weight, x, 1), _or_filled(bias, x, 0), mean, variance, eps),
-        None,
-        None,
-    )
+    return [ops.batch_norm(x, _or_filled(weight, x, 1), _or_filled(bias, x, 0), mean, variance, eps)]
+
+
+def _fitted_batch_norm(
+    x: Tensor, weight: Any, bias: Any, means: Any, variances: Any, training: bool, momentum: float, eps: float
+) -> Any:
+    """By the batch's own statistics, as instance norm is too. The running ones, if any, come last."""
+    if not training:
+        return [*_batch_norm(x, weight, bias, means, variances, momentum, eps), None, None, means, variances]
+    mean, variance = (reduce(widened(x), 1, exclude=True) for reduce in (ops.mean, ops.var))
+    count = math.prod((x.shape[0], *x.shape[2:]))
+    pairs = [] if means is None else [(means, mean), (variances, variance * (count / (count - 1)))]
+    running = [(1 - momentum) * old + momentum * new for old, new in pairs]
+    return [
+        *_batch_norm(x, weight, bias, mean, variance, momentum, eps),
+        mean,
+        ops.rsqrt(variance + eps),
+        *running,
+    ]
 
 
 def _group_norm(
     x: Tensor, weight: Any, bias: Any, n: Any, c: Any, pixels: Any, groups: int, eps: float
 ) -> Any:
-    return ops.group_norm(x, groups, _or_filled(weight, x, 1), _or_filled(bias, x, 0), eps), None, None
+    return [ops.group_norm(x, groups, _or_filled(weight, x, 1), _or_filled(bias, x, 0), eps)]
 
 
-def _attention(
-    query: Any,
-    key: Any,
-    value: Any,
-    attn_mask: Any = None,
-    dropout_p: float = 0,
-    is_causal: bool = False,
-    *,
-    scale: float | None = None,
-    enable_gqa: bool = False,
-) -> Any:
-    if dropout_p != 0:
-        raise Unsupported("dropout is not supported")
-    query, key, value = (ops.asarray(x, promote([x.dtype, FLOAT32])) for x in (query, key, value))
-    if enable_gqa:
-        key, value = (_with_heads(x, query.shape[-3]) for x in (key, value))
-    scores = query @ ops.swapaxes(key, -1, -2) * (query.shape[-1] ** -0.5 if scale is None else scale)
-    if is_causal:
-        scores = ops.where(ops.tril(ops.ones(scores.shape[-2:], BOOL)), scores, -math.inf)
-    if attn_mask is None:
-        return ops.softmax(scores) @ value
-    bias: Any = ops.where(attn_mask, 0.0, -math.inf) if attn_mask.dtype == BOOL else attn_mask
-    # A query that may see no key gives zeros.
-    visible = ops.where(ops.tril(ops.ones(scores.shape[-2:], BOOL)), bias, -math.inf) if is_causal else bias
-    return ops.where(ops.max(visible, -1, keepdims=True) == -math.inf, 0, ops.softmax(scores + bias) @ value)
+def _grid_sample(x: Tensor, grid: Tensor, mode: int, padding: int, align_corners: bool) -> Tensor:
+    modes, paddings = ("linear", "nearest", "cubic"), ("zeros", "border", "reflection")
+    return ops.grid_sample(x, grid, modes[mode], paddings[padding], align_corners)
 
 
-def _with_heads(x: Any, heads: Any) -> Any:
-    """Each head repeated for the queries that share it."""
-    *batch, own, length, width = x.shape
-    repeated = ops.broadcast_to(x[..., None, :, :], (*batch, own, heads // own, length, width))
-    return repeated.reshape(*batch, heads, length, width)
+def _fold(x: Tensor, image: Any, size: Any, dilation: Any, padding: Any, stride: Any) -> Any:
+    if x.ndim == 2:
+        return _fold(x[None], image, size, dilation, padding, stride)[0]
+    return ops.fold_windows(x, image, size, stride, list(padding) * 2, dilation)
 
 
-def _flash_attention(
-    query: Any,
-    key: Any,
-    value: Any,
-    dropout_p: float = 0,
-    is_causal: bool = False,
-    *,
-    attn_mask: Any = None,
-    scale: Any = None,
-) -> Any:
-    return _attention(query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=True), None
+def _distances(a: Any, b: Any, p: float, compute_mode: Any = None) -> Any:
+    apart = abs(a[..., :, None, :] - b[..., None, :, :])
+    if p in (0, math.inf):
+        return ops.sum(apart != 0, -1) if p == 0 else ops.maximum(ops.max(apart, -1), 0)
+    return ops.sqrt(ops.sum(apart * apart, -1)) if p == 2 else ops.sum(apart**p, -1) ** (1 / p)
 
 
-def _linear(x: Any, weight: Any, bias: Any = None) -> Tensor:
-    return ops.matmul(x, weight.T, bias)
-
-
-def _multi_head_attention(
-    query: Any,
-    key: Any,
-    value: Any,
-    width: int,
-    heads: int,
-    weight: Any,
-    bias: Any,
-    out_weight: Any,
-    out_bias: Any,
-    mask: Any = None,
-    *about_weights: Any,
-) -> Any:
-    """This and the next are what torch.nn's own layers call in inference."""
-    if mask is not None:
-        raise Unsupported("a mask is not supported")
-    projected = map(
-        _linear, (query, key, value), ops.split(weight, [width] * 3), ops.split(bias, [width] * 3)
-    )
-    by_head: Any = [ops.swapaxes(x.reshape(*x.shape[:2], heads, width // heads), 1, 2) for x in projected]
-    return _linear(ops.swapaxes(_attention(*by_head), 1, 2).reshape(query.shape), out_weight, out_bias), None
-
-
-def _encoder_layer(x: Any, *args: Any) -> Any:
-    attention, (use_gelu, norm_first, eps), norms, feed, mask = (
-        args[:6],
-        args[6:9],
-        args[9:13],
-        args[13:17],
-        args[17:18],
-    )
-    sublayers: Any = (
-        lambda y: _multi_head_attention(y, y, y, *attention, *mask)[0],
-        lambda y: _linear((ops.gelu if use_gelu else ops.relu)(_linear(y, *feed[:2])), *feed[2:]),
-    )
-    for sublayer, scale, shift in zip(sublayers, norms[::2], norms[1::2], strict=True):
-        inner = x + sublayer(ops.layer_norm(x, scale, shift, eps) if norm_first else x)
-        x = inner if norm_first else ops.layer_norm(inner, scale, shift, eps)
-    return x
-
-
-LAYERS: Table = {
-    "mm": lambda a, b: a @ b,
-    "bmm": lambda a, b: a @ b,
-    "mv": lambda a, b: a @ b,
-    "matmul": lambda a, b: a @ b,
+LAYERS: Table = dict.fromkeys(("mm", "bmm", "mv", "dot", "matmul"), operator.matmul)
+LAYERS |= {
     "addmm": _addmm,
-    "linear": _linear,
+    "addmv": lambda bias, a, b, **scales: _addmm(bias[..., None], a, b[:, None], **scales)[:, 0],
+    "linear": linear,
+    "_cdist_forward": _distances,
     "convolution": _convolution,
-    "max_pool2d_with_indices": _max_pool,
-    "avg_pool2d": _average_pool,
-    "_adaptive_avg_pool2d": _adaptive_average_pool,
+    "col2im": _fold,
+    "max_pool2d_with_indices": partial(_max_pool, 2),
+    "max_pool3d_with_indices": partial(_max_pool, 3),
+    "avg_pool2d": partial(_average_pool, 2),
+    "avg_pool3d": partial(_average_pool, 3),
+    "_adaptive_avg_pool2d": partial(_adaptive_pool, is_mean=True),
+    "_adaptive_avg_pool3d": partial(_adaptive_pool, is_mean=True),
+    "adaptive_max_pool2d": lambda x, size: [_adaptive_pool(x, size, is_mean=False)],
+    "adaptive_max_pool3d": lambda x, size: [_adaptive_pool(x, size, is_mean=False)],
     "upsample_bilinear2d": _upsample("linear"),
     "upsample_trilinear3d": _upsample("linear"),
     "upsample_bicubic2d": _upsample("cubic"),
+    "grid_sampler_2d": _grid_sample,
+    "grid_sampler_3d": _grid_sample,
     "_native_batch_norm_legit_no_training": _batch_norm,
-    "native_group_norm": _group_norm,
-    "native_layer_norm": lambda x, shape, weight, bias, eps: (
-        ops.layer_norm(x, weight, bias, eps, -len(shape)),
-        None,
-        None,
+    "_native_batch_norm_legit_functional": _fitted_batch_norm,
+    "_native_batch_norm_legit.no_stats": lambda x, w, b, *rest: _fitted_batch_norm(
+        x, w, b, None, None, *rest
     ),
-    "_native_multi_head_attention": _multi_head_attention,
-    "_transformer_encoder_layer_fwd": _encoder_layer,
-    "scaled_dot_product_attention": _attention,
-    "_scaled_dot_product_flash_attention_for_cpu": _flash_attention,
+    "native_group_norm": _group_norm,
+    "native_layer_norm": lambda x, shape, w, b, eps: [ops.layer_norm(x, w, b, eps, -len(shape))],
 }

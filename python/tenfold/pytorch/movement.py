@@ -1,16 +1,23 @@
-"""ATen's operators that create, rearrange, index or update tensors.
+"""ATen's operators that create or rearrange tensors.
 
 The importer gives each result its type.
 """
 
+import operator
+from collections.abc import Callable
 from typing import Any
 
-from tenfold import ops
-from tenfold.dtypes import BOOL, FLOAT64, INT64, is_float
+from torch.fx.experimental.symbolic_shapes import optimization_hint
+
+from tenfold import ops, te
+from tenfold.dtypes import FLOAT64, INT64, is_float
 from tenfold.errors import Unsupported
 from tenfold.operands import as_operand, as_tensor, common_dtype, normalize_axes
 from tenfold.pytorch.elementwise import Table
-from tenfold.tracing.assignment import assigned
+from tenfold.pytorch.numbers import fixed
+from tenfold.pytorch.tensors import dtype_from, is_dense, memory_order
+from tenfold.tracing import composites
+from tenfold.tracing.assignment import assigned, assigned_through
 from tenfold.values import Tensor
 
 
@@ -59,47 +66,66 @@ def _concatenate(tensors: Any, dim: int = 0) -> Tensor:
     return ops.concatenate(parts, dim) if parts else as_tensor(tensors[0])
 
 
-def _pad(x: Tensor, pad: Any, value: Any = 0) -> Tensor:
+def _sides(x: Tensor, pad: Any) -> tuple[Any, Any]:
     before, after = ([0] * (x.ndim - len(pad) // 2) + list(pad[side::2])[::-1] for side in (0, 1))
-    return ops.pad(x, before, after, value=as_tensor(as_tensor(value, common_dtype([value])), x.dtype))
+    return before, after
 
 
-def _places(indices: Any) -> Any:
-    if any(index is not None and index.dtype.name in ("bool", "uint8") for index in indices):
-        raise Unsupported("a mask cannot be an index")
-    return tuple(slice(None) if index is None else index for index in indices)
+def _pad(x: Tensor, pad: Any, value: Any = 0) -> Tensor:
+    return ops.pad(x, *_sides(x, pad), value=as_tensor(as_tensor(value, common_dtype([value])), x.dtype))
 
 
-def _index_put(x: Tensor, indices: Any, values: Tensor, accumulate: bool = False) -> Tensor:
-    if accumulate:
-        raise Unsupported("accumulate is not supported")
-    is_mask = len(indices) == 1 and indices[0].dtype == BOOL
-    return assigned(x, indices[0] if is_mask else _places(indices), values)
+def _pad_by(mode: Any) -> Any:
+    return lambda x, pad: ops.pad(x, *_sides(x, pad), mode)
 
 
-def _from_start(indices: Tensor) -> Tensor:
-    """Where PyTorch refuses a negative index, which the library would count from the end."""
-    places = as_tensor(indices, INT64)
-    return ops.where(places < 0, places - 2**40, places)
+def _placement(size: Any, stride: Any, offset: Any) -> str:
+    """Equal for two views of the same elements. Pools restride their axes of size 1, which moves nothing."""
+    return str((list(size), [step for step, n in zip(stride, size, strict=True) if str(n) != "1"], offset))
 
 
-def _top(x: Tensor, k: Any, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
-    places = ops.argtopk(x, k, dim, largest)
-    return ops.gather_elements(x, places, dim), places
+def _strided_view(source: Any, size: Any, stride: Any, offset: Any = None) -> Callable[..., Tensor]:
+    """From the tracer's records of the arguments of as_strided, a function of their values."""
+    start = source.storage_offset()
+    is_given, offset = offset is not None, start if offset is None else offset
+    if _placement(source.shape, source.stride(), start) == _placement(size, stride, offset):
+        return _same
+    if is_given and fixed(start) is None:
+        raise Unsupported("a dynamic offset is not supported")
+    first, span = offset - start, sum((n - 1) * step for n, step in zip(size, stride, strict=True))
+    if (
+        not is_dense(source)
+        or optimization_hint(first) < 0
+        or optimization_hint(source.numel() - first - span) < 1
+    ):
+        raise Unsupported("a view of memory beyond its tensor is not supported")
+
+    def view(x: Tensor, size: Any, stride: Any, offset: Any = None) -> Any:
+        flat = ops.transpose(x, memory_order(source)).reshape(-1)
+        first = 0 if offset is None else offset - fixed(start)
+        return te.compute(
+            size, lambda *index: flat[first + sum(map(operator.mul, index, stride))], "as_strided"
+        )
+
+    return view
 
 
-def _sort(x: Tensor, dim: int = -1, descending: bool = False, *, stable: Any = None) -> Any:
-    places = ops.argsort(x, dim, descending)
-    return ops.gather_elements(x, places, dim), places
+def _strided_scatter(source: Any, _: Any, *records: Any) -> Callable[..., Tensor]:
+    view = _strided_view(source, *records)
+    return lambda x, src, *where: assigned_through(x, lambda places: view(places, *where), src)
 
 
-def _scatter(mode: Any) -> Any:
-    def scatter(x: Tensor, dim: int, index: Tensor, src: Any) -> Tensor:
-        is_tensor = isinstance(src, Tensor)
-        updates = src[tuple(map(slice, index.shape))] if is_tensor else ops.full(index.shape, src, x.dtype)
-        return ops.scatter_elements(x, _from_start(index), updates, dim, mode)
+def _unfold(x: Tensor, dim: int, size: Any, step: int) -> Tensor:
+    if x.ndim == 0:
+        return ops.broadcast_to(x, [size])
+    axis = normalize_axes(dim, x.ndim)[0]
+    return ops.transpose(
+        ops.frames(x, size, step, axis), [*(d for d in range(x.ndim + 1) if d != axis + 1), axis + 1]
+    )
 
-    return scatter
+
+def _view_as(x: Tensor, dtype: Any) -> Tensor:
+    return ops.view(x, dtype_from(dtype))
 
 
 MOVEMENT: Table = dict.fromkeys(("alias", "clone", "detach", "lift_fresh_copy", "_to_copy"), _same)
@@ -113,6 +139,7 @@ MOVEMENT |= {
     "full": _filled,
     "full_like": lambda x, value, **placement: _filled(x.shape, value),
     "empty.memory_format": lambda size, **placement: _filled(size, 0),
+    "empty_strided": lambda size, stride, **placement: _filled(size, 0),
     "empty_permuted": lambda size, order, **placement: _filled(size, 0),
     "arange.start_step": _arange,
     "view": ops.reshape,
@@ -131,18 +158,17 @@ MOVEMENT |= {
     "constant_pad_nd": _pad,
     "tril": lambda x, diagonal=0: ops.tril(x, diagonal),
     "triu": lambda x, diagonal=0: ops.triu(x, diagonal),
-    "embedding": lambda weight, indices, *for_training: ops.take(weight, _from_start(indices), 0),
-    "index_select": lambda x, dim, index: ops.take(x, _from_start(index).reshape(-1), dim),
-    "gather": lambda x, dim, index, sparse_grad=False: ops.gather_elements(x, _from_start(index), dim),
-    "index": lambda x, indices: x[_places(indices)],
-    "_unsafe_index": lambda x, indices: x[_places(indices)],
-    "index_put": _index_put,
     "slice_scatter": _slice_scatter,
     "select_scatter": lambda x, src, dim, index: assigned(x, _key(x, dim, index), src),
-    "topk": _top,
-    "sort": _sort,
-    "sort.stable": _sort,
-    "scatter.src": _scatter("update"),
-    "scatter.value": _scatter("update"),
-    "scatter_add": _scatter("add"),
+    "diagonal": composites.diagonal,
+    "diagonal_scatter": lambda x, src, *where: assigned_through(
+        x, lambda y: composites.diagonal(y, *where), src
+    ),
+    "unfold": _unfold,
+    "view.dtype": _view_as,
 }
+MOVEMENT |= {f"reflection_pad{rank}d": _pad_by("reflect") for rank in (1, 2, 3)}
+MOVEMENT |= {f"replication_pad{rank}d": _pad_by("edge") for rank in (1, 2, 3)}
+
+# These depend on how PyTorch lays tensors out: each makes an entry from the records of its arguments.
+BY_LAYOUT: Table = {"as_strided": _strided_view, "as_strided_scatter": _strided_scatter}

@@ -1,11 +1,12 @@
 """x[key] = value, as a new tensor."""
 
+from collections.abc import Callable
 from typing import Any
 
 from tenfold import ops, te
-from tenfold.dtypes import BOOL
-from tenfold.errors import Unsupported
-from tenfold.operands import as_int, as_operand, as_tensor, is_literal, is_scalar
+from tenfold.dtypes import BOOL, INT64, is_integer
+from tenfold.operands import as_int, as_tensor, is_literal, is_scalar
+from tenfold.ops.indexing import ScatterMode
 from tenfold.values import Expr, Tensor
 
 
@@ -20,19 +21,44 @@ def is_basic(key: Any) -> bool:
     )
 
 
-def assigned(x: Tensor, key: Any, value: Any) -> Tensor:
+def assigned(x: Tensor, key: Any, value: Any, mode: ScatterMode = "update") -> Tensor:
+    """In any other `mode` than "update", each mention of an element counts, as in `np.add.at`."""
     new = as_tensor(int(value) if is_literal(value) and x.dtype.kind in "iu" else value, x.dtype)
     parts = _parts(key)
-    if is_basic(key) and all(not isinstance(part, slice) or as_int(part.step or 1) > 0 for part in parts):
-        return _assigned_to_box(x, parts, ops.broadcast_to(new, as_tensor(x[key]).shape))
-    if len(parts) == 1 and not is_basic(key) and (mask := as_tensor(as_operand(parts[0]))).dtype == BOOL:
-        if new.ndim > 0:
-            raise Unsupported("only a scalar can be written through a mask: use np.where")
-        fitted = ops.reshape(mask, (*x.shape[: mask.ndim], *[1] * (x.ndim - mask.ndim)))
-        return ops.where(fitted, new, x)
-    places = ops.arange(x.size).reshape(x.shape)[key]
-    flat = ops.scatter_nd(x.reshape(-1), places[..., None], ops.broadcast_to(new, places.shape))
-    return flat.reshape(x.shape)
+    is_forward = all(not isinstance(part, slice) or as_int(part.step or 1) > 0 for part in parts)
+    if is_basic(key) and is_forward and mode == "update":
+        return _assigned_to_box(x, parts, _fitted(new, as_tensor(x[key]).shape))
+    if is_basic(key) or any(part is None or part is ... or isinstance(part, slice) for part in parts):
+        return assigned_through(x, lambda whole: as_tensor(whole[key]), new, mode)
+
+    indices = list(map(as_tensor, parts))
+    if len(parts) == 1 and indices[0].dtype == BOOL and new.ndim == 0 and mode == "update":
+        mask = ops.broadcast_to(ops.broadcast_to(indices[0], x.shape[: indices[0].ndim]), indices[0].shape)
+        return ops.where(ops.expand_dims(mask, range(mask.ndim, x.ndim)), new, x)
+    if not all(is_integer(index.dtype) for index in indices):
+        return assigned_through(x, lambda whole: whole[key], new, mode)
+    shape = x[key].shape  # Whole slices move at once.
+    places = [
+        ops.broadcast_to(as_tensor(i, INT64), shape[: len(shape) - x.ndim + len(parts)]) for i in indices
+    ]
+    return ops.scatter_nd(x, ops.stack(places, -1), _fitted(new, shape), mode)
+
+
+def assigned_through(
+    x: Tensor, view: Callable[[Tensor], Tensor], new: Tensor, mode: ScatterMode = "update"
+) -> Tensor:
+    """With `new` written to the elements that `view` picks."""
+    places = view(ops.arange(x.size).reshape(x.shape))
+    return ops.scatter_nd(x.reshape(x.size), places[..., None], _fitted(new, places.shape), mode).reshape(
+        x.shape
+    )
+
+
+def _fitted(new: Tensor, shape: Any) -> Tensor:
+    """A value may have more axes than its place, if those have size 1."""
+    return ops.broadcast_to(
+        ops.squeeze(new, range(new.ndim - len(shape))) if new.ndim > len(shape) else new, shape
+    )
 
 
 def _assigned_to_box(x: Tensor, parts: list[Any], new: Tensor) -> Tensor:
