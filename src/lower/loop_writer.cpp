@@ -28,7 +28,7 @@ Block LoopWriter::write(std::span<const int> levels, const std::function<Block()
   const int place = levels[0];
   const Iteration::Level& level = iteration.levels[place];
 
-  Expr condition = boolean(true);
+  Expr condition = level.kind == LoopKind::Threads ? thread_index() < iteration.threads() : boolean(true);
   for (const Iteration::Guard& guard : iteration.guards) {
     if (!contains(guard.levels, place)) continue;
     const bool is_last = std::ranges::max(guard.levels) == place;
@@ -39,7 +39,7 @@ Block LoopWriter::write(std::span<const int> levels, const std::function<Block()
   Block inside = guarded(condition, decorate ? decorate(place, inner) : inner());
 
   const Expr& extent = level.var.extent();
-  if (extent.is(1)) return inside;
+  if (extent.is(1) || level.is_bound()) return inside;
   if (extent->high <= 0 || inside.empty()) return {};
   return {statement(For{level.var, extent, level.kind, std::move(inside)})};
 }

@@ -1,4 +1,5 @@
-// Writes the loops of an iteration around a body, with the guards that its tails need.
+// Writes the loops of an iteration around a body, with the guards that its tails need. Of a bound loop there is
+// only the guard, since its variable has one value in all that a GPU's thread runs.
 #pragma once
 
 #include <functional>

@@ -5,6 +5,7 @@
 #include "expr/index.h"
 #include "expr/print.h"
 #include "graph/formula.h"
+#include "lower/gpu/spread.h"
 #include "lower/masks.h"
 #include "lower/partition.h"
 #include "lower/reduction.h"
@@ -98,8 +99,27 @@ Expr NestBuilder::prepared(const Expr& e) const {
 }
 
 Block NestBuilder::build(const Stage& root) {
-  if (std::holds_alternative<Extern>(root.definition)) return build_extern(root);
-  return storage_.flatten(build(root, whole_region(extents_of(root.axes())), {}));
+  const bool is_bound = binds(root, LoopKind::Grid) || binds(root, LoopKind::Threads);
+  if (is_bound && !target_.gpu) {
+    fail(
+        "stage '{}' binds loops to blocks or threads, but '{}' is not a GPU; compile for opencl or cuda, or use "
+        "parallel and vectorize",
+        root.name, target_.cpu);
+  }
+  const auto wrap = [&](const Block& loops) {
+    if (!is_bound) return for_target(root, loops);
+    return in_context(fmt::format("stage '{}'", root.name),
+                      [&] { return std::exchange(kernel_, {}).finish(loops, *target_.gpu); });
+  };
+  if (std::holds_alternative<Extern>(root.definition)) return wrap(build_extern(root));
+  by_block_.clear();
+  if (is_bound) by_block_.insert(&root);
+  return build(root, whole_region(extents_of(root.axes())), {},
+               [&](const Block& loops) { return wrap(storage_.flatten(loops)); });
+}
+
+Block NestBuilder::for_target(const Stage& root, const Block& loops) const {
+  return target_.gpu && !root.folded ? spread_over_threads(loops, *target_.gpu) : loops;
 }
 
 Block NestBuilder::build_extern(const Stage& stage) {
@@ -115,10 +135,12 @@ Block NestBuilder::build_extern(const Stage& stage) {
   return storage_.flatten(rewrite_expressions(body, mask_selected));
 }
 
-Block NestBuilder::build(const Stage& stage, const Region& region, const Exprs& scope) {
-  Block block = build_loops(stage, stage, region, scope);
+Block NestBuilder::build(const Stage& stage, const Region& region, const Exprs& scope,
+                         const std::function<Block(Block)>& wrap) {
+  Block block = wrap(build_loops(stage, stage, region, scope));
   for (auto variant = stage.specializations.rbegin(); variant != stage.specializations.rend(); ++variant) {
-    block = {statement(If{variant->condition, build_loops(stage, variant->nest, region, scope), std::move(block)})};
+    block = {
+        statement(If{variant->condition, wrap(build_loops(stage, variant->nest, region, scope)), std::move(block)})};
   }
   return block;
 }
@@ -129,7 +151,9 @@ Block NestBuilder::build_loops(const Stage& stage, LoopNest nest, const Region& 
   }
   const auto vector = std::ranges::find(nest.loops, LoopKind::Vector, &Loop::kind);
   if (stage.reduces() && vector != nest.loops.end()) std::rotate(vector, vector + 1, nest.loops.end());
+  settle_threads(stage, nest);
   const Iteration iteration(nest, stage.axes(), region, stage.reduce_axes());
+  kernel_.add(iteration);
   const int end = static_cast<int>(iteration.levels.size());
   const Substitution point = iteration.values();
   Rewriter at_point(point);
@@ -263,25 +287,41 @@ Block NestBuilder::build_attached(const Stage& stage, const Iteration& iteration
   for (const Iteration::Level& outer : std::span(iteration.levels).first(level + 1)) scope.push_back(outer.var);
   const auto needs = infer_needs(stage, iteration.spans(level), inside, scope);
 
-  Block block;
+  const auto outer = std::span(iteration.levels).first(level + 1);
+  const bool is_shared = by_block_.contains(&stage) && std::ranges::count(outer, LoopKind::Threads, &Loop::kind) == 0;
+  std::vector<Block> steps;
   for (const Stage* inner : here) {
+    Block block;
     for (const Stage* part : with_epilogues(*inner)) {
-      const Need& need = needs.at(part);
-      regions_[part] = need.computed;
-      if (!is_stored(*part)) continue;
-      Shape capacity = part->layout.with_margins(part->shape());
-      for (size_t d = 0; d < capacity.size(); ++d) capacity[d] = capacity_for(need.read[d].count, capacity[d]);
-      const Index origin = mapped(need.read, [](const Range& range) { return range.low; });
-      for (const Tensor& output : part->outputs) {
-        storage_.bind(output.array(), Buffer(*output.array(), part->layout, origin, capacity));
-        block.push_back(statement(Allocate{storage_[output.array()].memory, Memory::Scratch}));
-      }
-      block = joined(std::move(block), fill_margins(*part, need.read));
+      regions_[part] = needs.at(part).computed;
+      if (is_stored(*part))
+        block = joined(std::move(block), allocate(*part, needs.at(part), is_shared ? Memory::Shared : Memory::Scratch));
     }
-    block = joined(std::move(block), build(*inner, needs.at(inner).computed, scope));
+    is_shared ? void(by_block_.insert(inner)) : void(by_block_.erase(inner));
+    steps.push_back(joined(std::move(block), build(*inner, needs.at(inner).computed, scope)));
   }
-  // These buffers mean something only here, so their accesses are flattened now.
-  return storage_.flatten(joined(std::move(block), body()));
+  steps.push_back(body());
+
+  Block block;
+  for (const Block& step : steps) {
+    // These buffers mean something only here, so their accesses are flattened now.
+    block = joined(std::move(block), storage_.flatten(step));
+    if (is_shared) block.push_back(statement(Barrier{}));
+  }
+  return block;
+}
+
+Block NestBuilder::allocate(const Stage& stage, const Need& need, Memory memory) {
+  Shape capacity = stage.layout.with_margins(stage.shape());
+  for (size_t d = 0; d < capacity.size(); ++d) capacity[d] = capacity_for(need.read[d].count, capacity[d]);
+  const Index origin = mapped(need.read, [](const Range& range) { return range.low; });
+  Block block;
+  for (const Tensor& output : stage.outputs) {
+    storage_.bind(output.array(), Buffer(*output.array(), stage.layout, origin, capacity));
+    block.push_back(statement(Allocate{storage_[output.array()].memory, memory}));
+  }
+  const Expr fills = memory == Memory::Shared ? eq(thread_index(), 0) : boolean(true);
+  return joined(std::move(block), guarded(fills, fill_margins(stage, need.read)));
 }
 
 Block NestBuilder::prefetches(const Stage& stage, const LoopNest& nest, const Iteration& iteration, int level,
@@ -329,7 +369,7 @@ Block NestBuilder::fill_margins(const Stage& stage) const {
   const Shape extents = stage.layout.with_margins(stage.shape());
   Region held;
   for (size_t d = 0; d < extents.size(); ++d) held.push_back({-stage.layout.margins[d].before, extents[d]});
-  return storage_.flatten(fill_margins(stage, held));
+  return for_target(stage, storage_.flatten(fill_margins(stage, held)));
 }
 
 Block NestBuilder::fill_margins(const Stage& stage, const Region& held) const {

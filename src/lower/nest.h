@@ -2,7 +2,9 @@
 #pragma once
 
 #include <unordered_map>
+#include <unordered_set>
 
+#include "lower/gpu/kernel.h"
 #include "lower/loop_writer.h"
 #include "lower/partition.h"
 #include "lower/storage.h"
@@ -27,8 +29,18 @@ class NestBuilder {
   Block fill_margins(const Stage& stage) const;
 
  private:
-  Block build(const Stage& stage, const Region& region, const Exprs& scope);
+  /// `wrap` gets the loops of each of the stage's variants.
+  Block build(const Stage& stage, const Region& region, const Exprs& scope,
+              const std::function<Block(Block)>& wrap = std::identity());
   Block build_loops(const Stage& stage, LoopNest nest, const Region& region, const Exprs& scope);
+  /// Refuses loops that are bound where they can't be. A stage that binds no threads is given to the block's first.
+  void settle_threads(const Stage& stage, LoopNest& nest) const;
+  /// Whether the stage, or one within it, has such a loop.
+  bool binds(const Stage& stage, LoopKind kind) const;
+  /// Loops of which none is bound, as the target runs them.
+  Block for_target(const Stage& root, const Block& loops) const;
+  /// Gives a stage within others its buffers, for `need`.
+  Block allocate(const Stage& stage, const Need& need, Memory memory);
   Block build_scatter(const Stage& stage, const LoopNest& nest, const LoopWriter& writer) const;
   Block build_extern(const Stage& stage);
   Block build_attached(const Stage& stage, const Iteration& iteration, int level, Exprs scope,
@@ -48,6 +60,8 @@ class NestBuilder {
   Storage& storage_;
   std::unordered_map<const Stage*, std::vector<const Stage*>> attached_;
   std::unordered_map<const Stage*, Region> regions_;  ///< Of the stages inside others, while those are built.
+  GpuKernel kernel_;                                  ///< The one that is being built.
+  std::unordered_set<const Stage*> by_block_;         ///< The stages that a block's threads compute together.
 };
 
 }  // namespace tenfold

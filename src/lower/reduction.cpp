@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "expr/index.h"
+#include "lower/gpu/barriers.h"
 #include "lower/masks.h"
 #include "schedule/bounds.h"
 #include "support/fail.h"
@@ -60,21 +61,35 @@ class ReductionWriter {
   }
 
   Block write(const std::function<Block(const Exprs&)>& finish) {
-    // With lanes of partial results, `init` joins after they are combined, so that it counts once.
-    const bool init_last = !formula_.init.empty() && has_partial_lanes();
+    // With partial results in lanes or threads, `init` joins after they are combined, so that it counts once.
+    const bool init_last = !formula_.init.empty() && (has_partial_lanes() || has_partial_threads());
     const bool init_first = !formula_.init.empty() && !init_last;
     const Exprs start = init_first
                             ? mapped(formula_.init, [&](const Expr& e) { return mask_all(in_tile_(e), lane_exists_); })
                             : reducer_.identity;
     return accumulate(first_, start, [&](const Accumulators& totals) {
       const auto spatial = filtered(totals.levels, [&](int level) { return !levels_[level].reduces; });
-      return LoopWriter{writer_.iteration}.write(spatial, [&] {
-        if (!has_partial_lanes()) return finish(totals.values());
-        const Expr first_lane = substitute(totals.offset, {{levels_.back().var, 0}});
-        const Exprs total = totals.at(first_lane);
-        const Exprs init = Rewriter(writer_.iteration.values())(formula_.init);
-        return joined(combine_lanes(totals, first_lane), finish(init_last ? reducer_(init, total) : total));
-      });
+      const auto for_each_result = [&](const std::function<Block()>& body) {
+        return LoopWriter{writer_.iteration}.write(spatial, body);
+      };
+      const auto deliver = [&](const Exprs& total) {
+        return finish(init_last ? reducer_(Rewriter(writer_.iteration.values())(formula_.init), total) : total);
+      };
+      const auto join_lanes = [&](const std::function<Block(const Exprs&)>& use) {
+        return for_each_result([&] {
+          if (!has_partial_lanes()) return use(totals.values());
+          const Expr first_lane = substitute(totals.offset, {{levels_.back().var, 0}});
+          return joined(combine_lanes(totals, first_lane), use(totals.at(first_lane)));
+        });
+      };
+      if (!has_partial_threads()) return join_lanes(deliver);
+
+      Block block;
+      const Accumulators own = has_partial_lanes() ? allocate(spatial, block) : totals;
+      if (has_partial_lanes())
+        block = joined(std::move(block), join_lanes([&](const Exprs& total) { return own.assign(total); }));
+      const Expr is_first = combine_threads(own, block);
+      return joined(std::move(block), guarded(is_first, for_each_result([&] { return deliver(own.values()); })));
     });
   }
 
@@ -85,6 +100,10 @@ class ReductionWriter {
     return levels_.back().kind == LoopKind::Vector && contains(guard.levels, end() - 1);
   }
   bool has_partial_lanes() const { return levels_.back().reduces && levels_.back().kind == LoopKind::Vector; }
+
+  bool has_partial_threads() const {
+    return std::ranges::any_of(writer_.iteration.bound_levels(LoopKind::Threads), &Loop::reduces);
+  }
 
   bool is_waived(const Guard& guard) const {
     if (reduces(guard)) return has_vector(guard);
@@ -99,7 +118,8 @@ class ReductionWriter {
   /// Reduces over the loops from `begin` on into new accumulators, and hands those to `use`.
   Block accumulate(int begin, const Exprs& start, const std::function<Block(const Accumulators&)>& use) {
     Block block;
-    const Accumulators totals = allocate(begin, block);
+    const auto in_tile = [&](int level) { return !levels_[level].reduces || levels_[level].kind == LoopKind::Vector; };
+    const Accumulators totals = allocate(filtered(levels_between(begin, end()), in_tile), block);
     block = joined(std::move(block), over_tile(totals.levels, [&] { return totals.assign(start); }));
 
     const int inner = next_restart(begin);
@@ -109,7 +129,9 @@ class ReductionWriter {
         return over_tile(part.levels, [&] { return totals.assign(reducer_(totals.values(), part.values())); });
       });
     });
-    if (begin == first_ && formula_.where->has_load && !uses_any(formula_.where, formula_.reduce_axes))
+    // A thread that needs nothing itself may still have to load for the others.
+    if (begin == first_ && formula_.where->has_load && !uses_any(formula_.where, formula_.reduce_axes) &&
+        !synchronizes(loops))
       loops = if_needed(totals, loops);
     return joined(joined(std::move(block), loops), use(totals));
   }
@@ -132,23 +154,23 @@ class ReductionWriter {
     bool wanted = false;
     for (int level = begin; level < end(); ++level) {
       const Iteration::Level& loop = levels_[level];
+      if (loop.is_bound()) continue;
       if (wanted && loop.reduces && loop.kind != LoopKind::Vector) return level;
       wanted |= loop.reduces ? loop.restarts : !loop.is_static();
     }
     return end();
   }
 
-  Accumulators allocate(int begin, Block& block) const {
-    const auto tile = filtered(levels_between(begin, end()), [&](int level) {
-      return !levels_[level].reduces || levels_[level].kind == LoopKind::Vector;
-    });
+  Accumulators allocate(const std::vector<int>& levels, Block& block) const {
+    // A thread holds only its own iteration of a bound loop.
+    const auto tile = filtered(levels, [&](int level) { return !levels_[level].is_bound(); });
     const Shape shape = mapped(tile, [&](int level) {
       const Expr &count = levels_[level].var.extent(), &limit = levels_[level].axis.extent();
       return limit->has_load ? count : capacity_for(count, limit);
     });
     const bool in_registers = std::ranges::all_of(tile, [&](int level) { return levels_[level].is_static(); });
 
-    Accumulators made{tile, {}, flatten_index(mapped(tile, [&](int level) { return levels_[level].var; }), shape)};
+    Accumulators made{levels, {}, flatten_index(mapped(tile, [&](int level) { return levels_[level].var; }), shape)};
     for (const Expr& identity : reducer_.identity) {
       made.arrays.push_back(make_array("total", identity.dtype(), {product(shape)}));
       block.push_back(statement(Allocate{made.arrays.back(), in_registers ? Memory::Registers : Memory::Scratch}));
@@ -183,6 +205,22 @@ class ReductionWriter {
       block.push_back(statement(For{lane, lane.extent(), LoopKind::Vector, step}));
     }
     return block;
+  }
+
+  /// Leaves the totals in all threads that share them, and gives the condition that picks one of those.
+  Expr combine_threads(const Accumulators& totals, Block& block) const {
+    Expr is_first = thread_index() < writer_.iteration.threads();
+    int64_t stride = 1;
+    for (const Iteration::Level& level : writer_.iteration.bound_levels(LoopKind::Threads)) {
+      const int64_t width = level.var.extent()->high;
+      if (level.reduces && width > 1) {
+        block.push_back(
+            statement(Allreduce{totals.arrays, reducer_.left, reducer_.right, reducer_.combined, width, stride}));
+        is_first = is_first & eq(level.var, 0);
+      }
+      stride *= width;
+    }
+    return is_first;
   }
 
   const Compute& formula_;

@@ -67,10 +67,40 @@ Tensor in_one_pass(const Target&, const Tensor& x, int64_t axis, bool exclusive,
   return astype(reshape(b.finish()[0], x.shape()), x.dtype());
 }
 
+/// The prefixes of `rows` along its middle axis, each from its own block and the totals of the blocks before. Those
+/// are prefixes too, to a depth of `levels`, and only what is left then takes quadratic time.
+template <Fold fold>
+Tensor prefixes_by_blocks(const Tensor& rows, bool exclusive, int levels) {
+  constexpr int64_t block = 32;
+  const Expr& length = rows.dim(1);
+  if (levels == 0 || proven(length <= block)) return each_prefix<fold>(rows, 1, exclusive, false);
+  const Expr k = reduce_axis(block);
+  const auto total = [&](const Index& i) {
+    return fold(rows(i[0], i[1] * block + k, i[2]), {k}).where(i[1] * block + k < length);
+  };
+  const Tensor totals = compute(replaced(rows.shape(), 1, ceil_div(length, block)), total, "block_totals");
+  const Tensor before = prefixes_by_blocks<fold>(totals, true, levels - 1);
+  return compute(rows.shape(), [&](const Index& i) {
+    const Expr number = i[1] / block, j = reduce_axis(i[1] % block + (exclusive ? 0 : 1));
+    return fold(rows(i[0], number * block + j, i[2]), {j}).init(before(i[0], number, i[2]));
+  });
+}
+
+template <Fold fold>
+Tensor by_blocks(const Target&, const Tensor& x, int64_t axis, bool exclusive, bool reverse) {
+  const int along = normalize_axis(axis, x.rank());
+  const Shape shape = {product(part(x.shape(), 0, along)), x.dim(along), product(tail(x.shape(), along + 1))};
+  const auto directed = [&](const Tensor& t) {
+    return reverse ? compute(shape, [&](const Index& i) { return t(i[0], shape[1] - 1 - i[1], i[2]); }) : t;
+  };
+  const Tensor rows = prefixes_by_blocks<fold>(directed(reshape(widened(x), shape)), exclusive, 3);
+  return astype(reshape(directed(rows), x.shape()), x.dtype());
+}
+
 template <Fold fold>
 auto running(std::string name) {
   return Builtin(std::move(name), {"axis", "exclusive", "reverse"}, each_prefix<fold>, "each_prefix",
-                 {{"one_pass", "cpu", 1, in_one_pass<fold>}});
+                 {{"one_pass", "cpu", 1, in_one_pass<fold>}, {"blocks", "gpu", 1, by_blocks<fold>}});
 }
 
 }  // namespace

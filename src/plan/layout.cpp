@@ -58,23 +58,12 @@ std::optional<Expr> lane_axis(const Stage& epilogue, const Vectorization& host) 
 
 /// Makes a map the epilogue of the last kernel that it reads, if that is possible.
 bool try_as_epilogue(Planner& planner, Stage& stage) {
-  const std::vector<Stage*> sources = planner.schedule.producers(stage);
-  const auto computed = filtered(sources, [](const Stage* source) { return !source->folded; });
-  if (!stage.is_map() || stage.is_kept || stage.folded || stage.may_fail() || computed.empty()) return false;
-  // A small operand, such as a mask, may come after the large one in the graph, and yet not depend on it.
-  const auto rank = [&](const Stage* source) {
-    return std::pair(reuse(stage, *source) <= 1, source->loop_owner().order);
-  };
-  Stage& host = std::ranges::max(computed, {}, rank)->loop_owner();
-  for (Stage* source : sources) {
-    if (host.reduces() && source->loop_owner().order > host.order) planner.schedule.try_hoist(*source, host);
-  }
-  // A tile's code is repeated for each accumulator, and lanes that span several axes may not stay together.
-  constexpr size_t most_epilogues = 6;
-  if (host.pinned || host.epilogues.size() >= most_epilogues || !planner.vectorization.contains(&host)) return false;
-  const Vectorization& form = planner.vectorization[&host];
+  Stage* host = prepare_host(planner.schedule, stage);
+  if (host == nullptr || !planner.vectorization.contains(host)) return false;
+  // Lanes that span several axes may not stay together.
+  const Vectorization& form = planner.vectorization[host];
   if (!form.reduces && form.run.size() > 1 && !stage.is_output) return false;
-  return !planner.schedule.try_epilogue(stage, host);
+  return !planner.schedule.try_epilogue(stage, *host);
 }
 
 /// Whether it adds up a tall, large matrix by columns. Then each core should take the rows that it has just written.
@@ -153,6 +142,22 @@ void choose_layout(Planner& planner, Stage& stage) {
 }
 
 }  // namespace
+
+Stage* prepare_host(Schedule& schedule, Stage& stage) {
+  const std::vector<Stage*> sources = schedule.producers(stage);
+  const auto computed = filtered(sources, [](const Stage* source) { return !source->folded; });
+  if (!stage.is_map() || stage.is_kept || stage.folded || stage.may_fail() || computed.empty()) return nullptr;
+  // A small operand, such as a mask, may come after the large one in the graph, and yet not depend on it.
+  const auto rank = [&](const Stage* source) {
+    return std::pair(reuse(stage, *source) <= 1, source->loop_owner().order);
+  };
+  Stage& host = std::ranges::max(computed, {}, rank)->loop_owner();
+  for (Stage* source : sources) {
+    if (host.reduces() && source->loop_owner().order > host.order) schedule.try_hoist(*source, host);
+  }
+  constexpr size_t most_epilogues = 6;  // A tile's code is repeated for each accumulator.
+  return host.pinned || host.epilogues.size() >= most_epilogues ? nullptr : &host;
+}
 
 void choose_layouts(Planner& planner) {
   for (Stage* stage : planner.free_stages()) {

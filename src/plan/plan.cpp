@@ -1,5 +1,6 @@
 #include "plan/plan.h"
 
+#include "plan/gpu/steps.h"
 #include "plan/steps.h"
 #include "support/lists.h"
 
@@ -11,8 +12,11 @@ std::vector<Stage*> Planner::free_stages() const {
 
 void plan(Schedule& schedule, const Target& target) {
   Planner planner{schedule, target};
-  for (const auto step :
-       {inline_stages, factor_reductions, simplify_operands, choose_layouts, form_groups, arrange_loops}) {
+  using Steps = std::vector<void (*)(Planner&)>;
+  const Steps for_cpu = {inline_stages,  factor_reductions, simplify_operands,
+                         choose_layouts, form_groups,       arrange_loops};
+  const Steps for_gpu = {inline_stages, gpu::sort_scatters, gpu::choose_layouts, gpu::fuse_rows, gpu::arrange_loops};
+  for (const auto step : target.gpu ? for_gpu : for_cpu) {
     step(planner);
     schedule.prune();
   }

@@ -56,6 +56,8 @@ void inline_stages(Planner& planner);
 void factor_reductions(Planner& planner);
 /// Leaves only plain loads in the inner loops of contractions and windows.
 void simplify_operands(Planner& planner);
+/// The kernel whose epilogue a map should be, if any: the last that it reads. Moves its small operands ahead of that.
+Stage* prepare_host(Schedule& schedule, Stage& stage);
 /// Chooses each stage's vector axis and layout, packs operands, and makes epilogues.
 void choose_layouts(Planner& planner);
 /// Finds the chains of stages that are quicker a tile at a time.

@@ -1,16 +1,24 @@
 #include "schedule/iteration.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "expr/print.h"
+#include "schedule/bounds.h"
 #include "support/fail.h"
 #include "support/lists.h"
 #include "support/visit.h"
+#include "target/target.h"
 
 namespace tenfold {
 
 Region whole_region(const Shape& shape) {
   return mapped(shape, [](const Expr& extent) { return Range{0, extent}; });
+}
+
+const Expr& thread_index() {
+  static const Expr* const index = new Expr(axis(Gpu::max_threads, "thread"));
+  return *index;
 }
 
 Iteration::Iteration(LoopNest nest, const Exprs& axes, const Region& region, const Exprs& reduce_axes)
@@ -38,6 +46,24 @@ Iteration::Iteration(LoopNest nest, const Exprs& axes, const Region& region, con
     }
     inside.push_back(level->var);
   }
+  if (threads() > Gpu::max_threads) {
+    fail(
+        "stage '{}' reduces across threads, so its thread counts are rounded up to powers of two, which makes {}; use "
+        "at most {}",
+        nest_.name, threads(), Gpu::max_threads);
+  }
+}
+
+std::vector<Iteration::Level> Iteration::bound_levels(LoopKind kind) const {
+  std::vector<Level> bound = filtered(levels, [&](const Level& level) { return level.kind == kind; });
+  std::ranges::sort(bound, {}, &Loop::dimension);
+  return bound;
+}
+
+int64_t Iteration::threads() const {
+  int64_t count = 1;
+  for (const Level& level : bound_levels(LoopKind::Threads)) count *= level.var.extent()->high;
+  return count;
 }
 
 const Iteration::Relation* Iteration::origin(const Expr& axis) const {
@@ -73,7 +99,14 @@ bool Iteration::is_cut_short(const Split& split) const {
   };
   return std::ranges::max(outer) < std::ranges::min(inner) && any(inner, LoopKind::Serial) &&
          !any(inner, LoopKind::Parallel) && !any(outer, LoopKind::Vector) && !any(outer, LoopKind::Unrolled) &&
+         !any(outer, LoopKind::Threads) && !any(inner, LoopKind::Threads) && !any(inner, LoopKind::Grid) &&
          !is_radix(split.inner);
+}
+
+bool Iteration::is_one_round(const Split& split) {
+  const auto is_threads = [&](int place) { return levels[place].kind == LoopKind::Threads; };
+  return std::ranges::any_of(levels_of(split.inner), is_threads) && !extent(split.whole)->has_load &&
+         proven(capacity_for(extent(split.whole), split.whole.extent()) <= split.factor);
 }
 
 bool Iteration::is_radix(const Expr& axis) const {
@@ -98,7 +131,7 @@ const Expr& Iteration::extent(const Expr& axis) {
     result = match(
         *origin(axis), [&](const Fusion& f) { return extent(f.outer) * extent(f.inner); },
         [&](const Split& s) {
-          if (axis == s.outer) return ceil_div(extent(s.whole), s.factor);
+          if (axis == s.outer) return is_one_round(s) ? Expr(1) : ceil_div(extent(s.whole), s.factor);
           return is_cut_short(s) ? minimum(s.factor, extent(s.whole) - local_value(s.outer) * s.factor) : s.factor;
         });
   }
@@ -114,11 +147,15 @@ const Expr& Iteration::local_value(const Expr& axis) {
   };
   if (fate(axis) == nullptr) {
     Level& level = levels[nest_.position_of(axis)];
+    const bool on_threads = level.kind == LoopKind::Threads, is_constant = on_threads || level.is_static();
     // Even an empty reduction needs a lane, to hold its identity.
-    const int64_t least = level.reduces && level.kind == LoopKind::Vector ? 1 : 0;
-    const int64_t count = std::max(std::min(limit->high, axis.extent()->high), least);
-    level.var = tenfold::axis(level.is_static() ? count : limit, axis->text);
-    return values_[axis] = level.is_static() ? guard(level.var) : level.var;
+    const int64_t least = on_threads || (level.reduces && level.kind == LoopKind::Vector) ? 1 : 0;
+    int64_t count = std::max(std::min(limit->high, axis.extent()->high), least);
+    // Threads that combine their results pair up by the bits of their numbers.
+    if (on_threads && std::ranges::any_of(bound_levels(LoopKind::Threads), &Loop::reduces))
+      count = static_cast<int64_t>(std::bit_ceil<uint64_t>(count));
+    level.var = tenfold::axis(is_constant ? count : limit, axis->text);
+    return values_[axis] = is_constant ? guard(level.var) : level.var;
   }
   const Expr value = match(
       *fate(axis),

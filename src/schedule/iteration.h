@@ -16,6 +16,9 @@ using Region = std::vector<Range>;
 
 Region whole_region(const Shape& shape);
 
+/// A GPU thread's number in its block. It stands for the variable of the kernel's Threads loop, until that is made.
+const Expr& thread_index();
+
 /// Where a split doesn't divide, a serial inner loop is cut short. Any other loop runs on, under a guard.
 class Iteration {
  public:
@@ -38,6 +41,11 @@ class Iteration {
   /// From each axis that is or was a loop to its place in the region, in terms of the loops' variables.
   const Substitution& variables() const { return values_; }
 
+  /// The loops of one kind that are bound, x first.
+  std::vector<Level> bound_levels(LoopKind kind) const;
+  /// How many threads the loops are bound to. Any more that the block has are idle in them.
+  int64_t threads() const;
+
   std::vector<Level> levels;
   std::vector<Guard> guards;
 
@@ -48,6 +56,8 @@ class Iteration {
   const Relation* fate(const Expr& axis) const;
   std::vector<int> levels_of(const Expr& axis) const;
   bool is_cut_short(const Split& split) const;
+  /// Whether the threads of its inner part cover all of a region, however that is cut at the tensor's end.
+  bool is_one_round(const Split& split);
   /// Whether a fusion divides by the extent of this axis or of a part of it, which should then stay constant.
   bool is_radix(const Expr& axis) const;
 

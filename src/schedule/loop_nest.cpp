@@ -6,6 +6,7 @@
 #include "expr/walk.h"
 #include "support/fail.h"
 #include "support/lists.h"
+#include "target/target.h"
 
 namespace tenfold {
 namespace {
@@ -14,11 +15,19 @@ namespace {
 constexpr int64_t max_lanes = 256;
 constexpr int64_t max_unrolled = 1024;
 
+constexpr std::string_view bindings[] = {"block.x", "block.y", "block.z", "thread.x", "thread.y", "thread.z"};
+
 std::string names_of(const std::vector<Loop>& loops) {
   return fmt::format("'{}'", fmt::join(mapped(loops, [](const Loop& l) { return l.axis->text; }), "', '"));
 }
 
 }  // namespace
+
+std::string Loop::mode() const {
+  return std::string(is_bound() ? bindings[(kind == LoopKind::Threads ? 3 : 0) + dimension] : name_of(kind));
+}
+
+bool LoopNest::has_loop(LoopKind kind) const { return std::ranges::find(loops, kind, &Loop::kind) != loops.end(); }
 
 bool LoopNest::has_loop(const Expr& axis) const { return std::ranges::find(loops, axis, &Loop::axis) != loops.end(); }
 
@@ -34,7 +43,7 @@ Loop& LoopNest::serial_loop(const Expr& axis, std::string_view action) {
   Loop& loop = loops[position_of(axis)];
   if (loop.kind != LoopKind::Serial) {
     fail("cannot {} '{}' of stage '{}': it is already {}; split it first, and use one part for each", action, axis,
-         name, name_of(loop.kind));
+         name, loop.is_bound() ? "bound to " + loop.mode() : loop.mode());
   }
   return loop;
 }
@@ -126,15 +135,45 @@ LoopNest& LoopNest::unroll(const Expr& axis) {
   return make_static(axis, LoopKind::Unrolled, "unroll", max_unrolled / copies);
 }
 
+void LoopNest::require_independent(const Loop& loop, std::string_view manner) const {
+  if (!loop.reduces && !loop.ordered) return;
+  const auto free = filtered(loops, [](const Loop& l) { return !l.reduces && !l.ordered; });
+  fail("cannot run '{}' of stage '{}' {}: {}{}", loop.axis, name, manner,
+       loop.reduces ? "it is a reduction axis; rfactor it first" : "its updates apply in order",
+       free.empty() ? "" : ", or choose " + names_of(free));
+}
+
 LoopNest& LoopNest::parallel(const Expr& axis) {
   Loop& loop = serial_loop(axis, "parallelize");
-  if (loop.reduces || loop.ordered) {
-    const auto free = filtered(loops, [](const Loop& l) { return !l.reduces && !l.ordered; });
-    fail("cannot run '{}' of stage '{}' in parallel: {}{}", axis, name,
-         loop.reduces ? "it is a reduction axis; rfactor it first" : "its updates apply in order",
-         free.empty() ? "" : ", or choose " + names_of(free));
-  }
+  require_independent(loop, "in parallel");
   loop.kind = LoopKind::Parallel;
+  return *this;
+}
+
+LoopNest& LoopNest::bind(const Expr& axis, std::string_view place) {
+  Loop& loop = serial_loop(axis, "bind");
+  const auto refuse = [&](const std::string& reason) {
+    fail("cannot bind '{}' of stage '{}' to {:?}: {}", axis, name, place, reason);
+  };
+  const int number = position(bindings, place);
+  if (number < 0) refuse(fmt::format("there is no such place; choose one of {}", fmt::join(bindings, ", ")));
+  const LoopKind kind = number < 3 ? LoopKind::Grid : LoopKind::Threads;
+  if (kind == LoopKind::Grid || !loop.reduces) require_independent(loop, fmt::format("on {}", place));
+
+  int64_t room = Gpu::max_threads;
+  for (const Loop& other : loops) {
+    if (other.mode() == place)
+      refuse(fmt::format("'{}' is bound to that; fuse the two, or choose another", other.axis));
+    if (other.kind == LoopKind::Threads) room /= std::max<int64_t>(other.axis.extent()->high, 1);
+  }
+  if (kind == LoopKind::Threads && axis.extent()->high > room) {
+    refuse(
+        fmt::format("a block has {} threads, so the extent must be a constant of at most {}, not {}; split it, and "
+                    "bind the inner part",
+                    Gpu::max_threads, room, axis.extent()));
+  }
+  loop.kind = kind;
+  loop.dimension = number % 3;
   return *this;
 }
 

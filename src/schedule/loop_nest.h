@@ -19,10 +19,14 @@ struct Loop {
   bool restarts = false;  ///< Each iteration reduces from the identity, and is then combined with the others.
 
   int64_t parts = 1;  ///< Tasks that share out the destination of an ordered loop.
+  int dimension = 0;  ///< Of a bound loop: 0 for x, 1 for y and 2 for z.
 
   bool operator==(const Loop&) const = default;
   /// Whether it belongs to a register tile.
   bool is_static() const { return kind == LoopKind::Unrolled || kind == LoopKind::Vector; }
+  bool is_bound() const { return kind == LoopKind::Grid || kind == LoopKind::Threads; }
+  /// "serial", "unrolled", "block.x" and so on.
+  std::string mode() const;
 };
 
 /// whole = outer * factor + inner
@@ -58,6 +62,9 @@ class LoopNest {
   LoopNest& vectorize(const Expr& axis);
   LoopNest& unroll(const Expr& axis);
   LoopNest& parallel(const Expr& axis);
+  /// Gives each iteration to a block or a thread of a GPU. `place` is "block.x", "thread.y" or the like; threads that
+  /// are neighbours in x run side by side. Those of a reduction axis keep partial results, and combine them at the end.
+  LoopNest& bind(const Expr& axis, std::string_view place);
   /// Runs a scatter's one ordered loop, which must be outermost, in tasks that each own a part of the destination.
   LoopNest& partition(const Expr& axis, int64_t parts);
   /// Reduces each iteration of a reduction loop on its own, so that the rounding error of a long sum grows slowly.
@@ -70,6 +77,7 @@ class LoopNest {
   /// The place of a loop, or an error that lists the loops.
   int position_of(const Expr& axis) const;
   bool has_loop(const Expr& axis) const;
+  bool has_loop(LoopKind kind) const;
 
   std::string name;
   std::vector<Loop> loops;  ///< Outermost first.
@@ -78,6 +86,7 @@ class LoopNest {
 
  private:
   Loop& serial_loop(const Expr& axis, std::string_view action);
+  void require_independent(const Loop& loop, std::string_view manner) const;
   LoopNest& make_static(const Expr& axis, LoopKind kind, std::string_view action, int64_t limit);
 };
 

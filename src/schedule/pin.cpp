@@ -73,8 +73,8 @@ std::string describe(const LoopNest& nest, const Node& node, const std::function
   std::string text;
   const auto add = [&](const auto&... numbers) { ((text += fmt::format("{} ", numbers)), ...); };
   const auto& [title, loops, relations, prefetches] = nest;
-  for (const auto& [axis, kind, reduces, ordered, restarts, parts] : loops)
-    add(name(axis), name_of(kind), reduces, ordered, restarts, parts);
+  for (const auto& [axis, kind, reduces, ordered, restarts, parts, dimension] : loops)
+    add(name(axis), name_of(kind), reduces, ordered, restarts, parts, dimension);
   for (const auto& relation : relations) {
     const Exprs parts = match(
         relation, [](const Split& s) { return Exprs{s.whole, s.outer, s.inner, s.factor}; },

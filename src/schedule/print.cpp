@@ -17,7 +17,7 @@ std::string describe(const Layout& layout) {
 }
 
 std::string describe(const Loop& loop) {
-  const std::string kind = loop.kind == LoopKind::Serial ? "" : fmt::format("{} ", name_of(loop.kind));
+  const std::string kind = loop.kind == LoopKind::Serial ? "" : loop.mode() + " ";
   return fmt::format("{}{} < {}", kind, loop.axis, loop.axis.extent());
 }
 

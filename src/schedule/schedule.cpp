@@ -143,6 +143,22 @@ void Schedule::rewrite(Stage& stage, const std::function<Expr(const Expr&)>& rew
   redefine(stage, std::move(definition));
 }
 
+std::vector<Stage*> Schedule::restate(Stage& stage, Stage::Definition definition) {
+  if (const auto* scatter = std::get_if<Scatter>(&stage.definition)) producer(scatter->data)->is_updated = false;
+  redefine(stage, std::move(definition));
+  stage.loops = stage.initial_loops();
+  std::vector<Stage*> added;
+  const auto add = [&](const auto& self, const Tensors& inputs) -> void {
+    for (const Tensor& input : inputs) {
+      if (producer(input) != nullptr || !input.node().as<Compute>()) continue;
+      self(self, input.node().inputs);
+      added.push_back(&insert_before(stage, input));
+    }
+  };
+  add(add, stage.inputs);
+  return added;
+}
+
 std::vector<Stage*> Schedule::stages() {
   std::vector<Stage*> list;
   for (Stage& stage : stages_) {

@@ -60,6 +60,9 @@ class Schedule {
 
   /// Replaces a stage's formulas by ones with the same axes and meaning.
   void rewrite(Stage& stage, const std::function<Expr(const Expr&)>& rewriter);
+  /// Replaces a stage's whole definition by one of the same meaning; a formula must keep the axes. Each new tensor that
+  /// it needs gets a stage just before, and those are returned in order.
+  std::vector<Stage*> restate(Stage& stage, Stage::Definition definition);
   /// Removes the stages that nothing needs.
   void prune();
 

@@ -44,6 +44,7 @@ void bind_loop_nest(nb::module_& module) {
       .def("vectorize", [](LoopNest& self, const Expr& loop) { self.vectorize(loop); })
       .def("unroll", [](LoopNest& self, const Expr& loop) { self.unroll(loop); })
       .def("parallel", [](LoopNest& self, const Expr& loop) { self.parallel(loop); })
+      .def("bind", [](LoopNest& self, const Expr& loop, const std::string& place) { self.bind(loop, place); })
       .def("accumulate_in_blocks", [](LoopNest& self, const Expr& loop) { self.accumulate_in_blocks(loop); });
 }
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Self
 
 from tenfold import _compiler
-from tenfold.errors import InvalidModel, Unsupported
+from tenfold.errors import InvalidModel
 from tenfold.graph import Graph
 from tenfold.operands import as_expr, as_index, as_int, as_ints, as_list, normalize_axes
 from tenfold.te.reducers import as_condition
@@ -99,9 +99,12 @@ class Loops:
         return self
 
     def bind(self, axis: Expr, thread: str) -> Self:
-        raise Unsupported(
-            f"cannot bind '{axis}' to {thread!r}: there is no GPU target; use parallel or vectorize"
-        )
+        """Gives each step of a loop to a GPU's block or thread: "block.x", "thread.y" and so on.
+
+        Threads that share a reduction axis combine their results in an allreduce.
+        """
+        self._nest.bind(_loop(axis), str(thread))
+        return self
 
 
 class Stage(Loops):

@@ -1,0 +1,26 @@
+// Turns what one thread runs into a GPU kernel of the form that loops/statement.h describes.
+#pragma once
+
+#include "loops/statement.h"
+#include "schedule/iteration.h"
+#include "target/target.h"
+
+namespace tenfold {
+
+class GpuKernel {
+ public:
+  /// Notes the bound loops of one of the kernel's stages. Each stage numbers the block's threads in its own way.
+  void add(const Iteration& iteration);
+  /// The kernel, after the allocations that it needs. `body` is flat, and uses the variables of the bound loops.
+  Block finish(Block body, const Gpu& gpu) const;
+
+ private:
+  Exprs blocks_;                ///< x first.
+  std::vector<Exprs> threads_;  ///< Likewise, for each stage.
+};
+
+/// Makes a kernel of `body`, in which `thread_index` and `block` have their values. Each thread's scratch buffers go to
+/// its registers, or to its share of the workspace.
+Block make_kernel(const Expr& block, int64_t threads, Block body, const Gpu& gpu);
+
+}  // namespace tenfold
