@@ -322,7 +322,13 @@ void form_groups(Planner& planner) {
     const auto is_taken = [&](const auto& member) { return taken.contains(member.first); };
     if (taken.contains(anchor)) return;
     if (std::ranges::any_of(group.members, is_taken)) group = best_group(planner, *anchor, taken, gains_before).group;
-    for (const auto& [member, extents] : group.members) taken.insert(member);
+    for (const auto& [member, extents] : group.members) {
+      taken.insert(member);
+      // In scratch memory, a row whose length is not known need not end where the next begins.
+      Vectorization& form = planner.vectorization.at(member);
+      if (member != anchor && member->is_map() && form.run.size() > 1 && !form.run.back().extent().as_int())
+        form.run = {form.run.back()};
+    }
     if (!group.members.empty()) planner.groups[anchor] = std::move(group);
   });
 }

@@ -138,6 +138,13 @@ bool widens_bytes(const Schedule& schedule, const Stage& stage) {
          stage.formula()->values[0].arg(0).op() == Op::Load && contraction_of(schedule, stage) != nullptr;
 }
 
+/// Whether it pads such bytes. That should become a margin of the stage before, whatever else that stage does.
+bool pads_bytes(const Schedule& schedule, const Stage& stage) {
+  const Stage* reader = stage.is_map() ? contraction_of(schedule, stage) : nullptr;
+  return reader != nullptr && multiplies_bytes(*reader) && as_padded_read(stage.formula()->values[0]) &&
+         stays_plain(stage, *reader);
+}
+
 /// Whether it unpacks weights, which a contraction then does in registers, and so reads fewer bytes.
 bool unpacks_weights(const Schedule& schedule, const Stage& stage) {
   const Stage* reader = stage.folded ? contraction_of(schedule, stage) : nullptr;
@@ -180,8 +187,11 @@ void bypass_check(Schedule& schedule, Stage& stage) {
 
 void inline_stages(Planner& planner) {
   Schedule& schedule = planner.schedule;
-  for (Stage* stage : planner.free_stages()) {
-    if (widens_bytes(schedule, *stage)) schedule.inline_stage(*stage);
+  for (const auto belongs_in_reader : {widens_bytes, pads_bytes}) {
+    for (Stage* stage : planner.free_stages()) {
+      inline_numbers(schedule, *stage);  // A margin is filled with a literal.
+      if (belongs_in_reader(schedule, *stage)) schedule.inline_stage(*stage);
+    }
   }
   // Index maps go forward, so that a chain of them collapses before any reader judges it.
   for (Stage* stage : planner.free_stages()) {
