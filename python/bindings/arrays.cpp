@@ -90,8 +90,12 @@ void Arguments::add(const char* name, nb::handle value) {
   if (PyList_Check(value.ptr()) || PyTuple_Check(value.ptr()) || PyLong_Check(value.ptr()) ||
       PyFloat_Check(value.ptr()))
     return add_numbers(name, value);
-  if (DLPackTensor tensor; nb::try_cast(value, tensor, false) && tensor.is_valid())
+  if (capsule_on_gpu && add_on_gpu(name, value)) return;
+  if (DLPackTensor tensor; nb::try_cast(value, tensor, false) && tensor.is_valid()) {
+    if (tensor.device_type() != nb::device::cpu::value && tensor.device_type() != nb::device::cuda_host::value)
+      refuse(name, nb::str("is not in the CPU's memory"));
     return add_dlpack(name, std::move(tensor));
+  }
   refuse(name,
          nb::str("must be a NumPy array, a DLPack tensor or a list of numbers, not {}").format(nb::inst_name(value)));
 }
@@ -126,10 +130,22 @@ void Arguments::add_numbers(const char* name, nb::handle value) {
   add_numpy(name, std::move(array));
 }
 
-void Arguments::add_dlpack(const char* name, DLPackTensor tensor) {
-  if (tensor.device_type() != nb::device::cpu::value && tensor.device_type() != nb::device::cuda_host::value) {
-    refuse(name, nb::str("is not in the CPU's memory"));
+bool Arguments::add_on_gpu(const char* name, nb::handle value) {
+  nb::object capsule;
+  try {
+    capsule = capsule_on_gpu(value);
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_BufferError)) throw;
+    refuse(name, nb::str("cannot be read through DLPack: {}").format(error.value()));
   }
+  if (!capsule.is_valid()) return false;
+  DLPackTensor tensor;
+  if (!nb::try_cast(capsule, tensor, false) || !tensor.is_valid()) refuse(name, nb::str("gave no DLPack capsule"));
+  add_dlpack(name, std::move(tensor));
+  return true;
+}
+
+void Arguments::add_dlpack(const char* name, DLPackTensor tensor) {
   const tenfold_dtype dtype = number_of(tensor.dtype());
   if (dtype == 0) refuse(name, nb::str("has an unsupported type"));
   inputs_.push_back({name, tensor.data(), dtype, tensor.ndim(), copy_of(tensor.shape_ptr(), tensor.ndim()),

@@ -37,6 +37,9 @@ class Arguments {
   /// A null `name` is for the next input by position.
   void add(const char* name, nb::handle value);
 
+  /// If set, tensors on a GPU are taken too. It gives the DLPack capsule of one, and no object for any other value.
+  std::function<nb::object(nb::handle)> capsule_on_gpu;
+
   std::span<const tenfold_input> inputs() const { return inputs_; }
   /// For whatever else the call needs.
   std::pmr::memory_resource* arena() { return &arena_; }
@@ -46,6 +49,8 @@ class Arguments {
 
   void add_numpy(const char* name, nb::object array);
   void add_numbers(const char* name, nb::handle value);
+  /// Whether it was a tensor on a GPU.
+  bool add_on_gpu(const char* name, nb::handle value);
   void add_dlpack(const char* name, DLPackTensor tensor);
   const int64_t* copy_of(const int64_t* values, size_t count, int64_t scale = 1);
   [[noreturn]] void refuse(const char* name, const nb::str& cause) const;

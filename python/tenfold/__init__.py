@@ -13,6 +13,7 @@ from tenfold.errors import Error, InternalError, InvalidInput, InvalidModel, Uns
 # Each name loads its module on first use, so a process that only runs saved models never loads LLVM.
 _HOMES = {
     "CustomOp": "custom",
+    "DeviceArray": "_runtime",
     "Graph": "graph",
     "Model": "_runtime",
     "Node": "graph",
@@ -30,7 +31,7 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from tenfold import ops, te
-    from tenfold._runtime import Model, load
+    from tenfold._runtime import DeviceArray, Model, load
     from tenfold.compiler import check, compile, emit, interpret
     from tenfold.custom import CustomOp, custom_op
     from tenfold.graph import Graph, Node
@@ -54,6 +55,7 @@ else:
 __version__ = "0.1.0"
 __all__ = [
     "CustomOp",
+    "DeviceArray",
     "Error",
     "Graph",
     "InternalError",

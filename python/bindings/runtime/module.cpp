@@ -8,6 +8,7 @@
 #include <tenfold/model.h>
 
 #include "bindings/arrays.h"
+#include "bindings/runtime/device_arrays.h"
 #include "runtime/cpu.h"
 
 namespace tenfold::python {
@@ -78,9 +79,10 @@ std::pmr::vector<nb::object> execute(const Model& model, Arguments& arguments) {
 
 nb::object call(const Model& model, const nb::args& positional, const nb::kwargs& named) {
   Arguments arguments(input_types(model));
+  DeviceCall on_gpu(model, arguments);
   for (const nb::handle value : positional) arguments.add(nullptr, value);
   if (named.size() > 0) arguments.add_all(named);
-  const auto arrays = execute(model, arguments);
+  const auto arrays = on_gpu ? on_gpu.execute() : execute(model, arguments);
   if (arrays.size() == 1) return arrays.front();
   nb::list all;
   for (const nb::object& array : arrays) all.append(array);
@@ -89,8 +91,9 @@ nb::object call(const Model& model, const nb::args& positional, const nb::kwargs
 
 nb::dict run(const Model& model, nb::handle feed) {
   Arguments arguments(input_types(model));
+  DeviceCall on_gpu(model, arguments);
   arguments.add_all(feed);
-  const auto arrays = execute(model, arguments);
+  const auto arrays = on_gpu ? on_gpu.execute() : execute(model, arguments);
   nb::dict results;
   for (size_t i = 0; i < arrays.size(); ++i) results[model.outputs()[i].name] = arrays[i];
   return results;
@@ -170,6 +173,7 @@ NB_MODULE(_runtime, module) {
   import_numpy();
   nb::register_exception_translator(translate);
   bind_model(module);
+  bind_device_array(module);
   module.def(
       "load",
       [](const std::filesystem::path& path, std::optional<int> threads, int device) {

@@ -1,0 +1,133 @@
+#include "bindings/runtime/device_arrays.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+#include <tenfold/gpu.h>
+
+#include <bit>
+
+#include "support/dtype.h"
+
+namespace tenfold::python {
+namespace {
+
+using namespace nb::literals;
+
+constexpr int cuda = nb::device::cuda::value;
+/// DLPack's numbers for CUDA's legacy default stream, and for a consumer that needs no order.
+constexpr intptr_t legacy_stream = 1, no_stream = -1;
+
+struct DeviceArray {
+  std::shared_ptr<void> data;
+  tenfold_dtype dtype;
+  std::vector<size_t> shape;
+  int device;
+  void* stream;
+};
+
+/// The table by which a library of tensors offers DLPack to C, from version 1.2 on.
+struct ExchangeApi {
+  uint32_t major, minor;
+  const ExchangeApi* older;
+  void* conversions[4];
+  int (*current_work_stream)(int32_t device_type, int32_t device, void** stream);
+};
+
+/// The stream that the tensor's library is working on, if it says so, and else the default one.
+void* stream_of(nb::handle tensor, int device) {
+  if (nb::isinstance<DeviceArray>(tensor)) return nb::cast<const DeviceArray&>(tensor).stream;
+  const nb::object table = nb::getattr(tensor.type(), "__dlpack_c_exchange_api__", nb::none());
+  constexpr const char* name = "dlpack_exchange_api";
+  if (PyCapsule_IsValid(table.ptr(), name) == 0) return nullptr;
+  const auto* api = static_cast<const ExchangeApi*>(PyCapsule_GetPointer(table.ptr(), name));
+  while (api != nullptr && api->major != 1) api = api->older;
+  void* stream = nullptr;
+  if (api != nullptr && api->current_work_stream(cuda, device, &stream) != 0) throw nb::python_error();
+  return stream;
+}
+
+nb::dlpack::dtype dlpack_type(tenfold_dtype dtype) {
+  using enum nb::dlpack::dtype_code;
+  const DTypeInfo& type = dtype_table[dtype];
+  if (type.kind == 's') throw nb::buffer_error((std::string(type.name) + " cannot be exported through DLPack").c_str());
+  const auto code = dtype == TENFOLD_BFLOAT16 ? Bfloat
+                    : type.kind == 'f'        ? Float
+                    : type.kind == 'i'        ? Int
+                    : type.kind == 'u'        ? UInt
+                                              : Bool;
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * type.bytes), 1};
+}
+
+nb::object to_dlpack(nb::pointer_and_handle<DeviceArray> self, std::optional<intptr_t> stream,
+                     nb::handle /*max_version*/, std::optional<std::pair<int, int>> device, std::optional<bool> copy) {
+  const DeviceArray& array = *self.p;
+  if (copy.value_or(false) || (device && *device != std::pair(cuda, array.device)))
+    throw nb::buffer_error("a DeviceArray is exported only in place; copy the tensor that it becomes");
+  if (stream != no_stream)
+    Model::check(tenfold_share_with_stream(array.data.get(), std::bit_cast<void*>(stream.value_or(legacy_stream))));
+  return nb::cast(nb::ndarray<>(array.data.get(), array.shape.size(), array.shape.data(), self.h, nullptr,
+                                dlpack_type(array.dtype), cuda, array.device));
+}
+
+}  // namespace
+
+DeviceCall::DeviceCall(const Model& model, Arguments& arguments) : model_(model), arguments_(arguments) {
+  if (std::string_view(model.description().target).starts_with("cuda"))
+    arguments.capsule_on_gpu = [this](nb::handle value) { return capsule_of(value); };
+}
+
+nb::object DeviceCall::capsule_of(nb::handle tensor) {
+  if (!nb::hasattr(tensor, "__dlpack_device__")) return {};
+  const nb::object place = tensor.attr("__dlpack_device__")();
+  if (static_cast<int>(nb::int_(place[0])) != cuda) return {};
+  if (!stream_) {
+    device_ = static_cast<int>(nb::int_(place[1]));
+    stream_ = stream_of(tensor, device_);
+  }
+  return tensor.attr("__dlpack__")("stream"_a =
+                                       *stream_ != nullptr ? std::bit_cast<intptr_t>(*stream_) : legacy_stream);
+}
+
+std::pmr::vector<nb::object> DeviceCall::execute() const {
+  const auto specs = model_.outputs();
+  const auto inputs = arguments_.inputs();
+  std::pmr::vector<tenfold_output> outputs(specs.size(), arguments_.arena());
+  std::vector<DeviceArray> results;
+  {
+    const nb::gil_scoped_release unlocked;
+    void* stream = stream_.value_or(nullptr);
+    Model::check(tenfold_run_on_stream(model_.handle(), inputs.data(), inputs.size(), outputs.data(), stream));
+    for (size_t i = 0; i < specs.size(); ++i) {
+      const tenfold_output& output = outputs[i];
+      results.push_back({{output.data, tenfold_release_on_device},
+                         specs[i].dtype,
+                         {output.shape, output.shape + specs[i].rank},
+                         device_,
+                         stream});
+    }
+  }
+  std::pmr::vector<nb::object> arrays(arguments_.arena());
+  for (DeviceArray& result : results) arrays.push_back(nb::cast(std::move(result)));
+  return arrays;
+}
+
+void bind_device_array(nb::module_& module) {
+  nb::class_<DeviceArray>(module, "DeviceArray",
+                          "An output in a GPU's memory, for `torch.from_dlpack` and the like, or for another call.")
+      .def_prop_ro(
+          "shape", [](const DeviceArray& self) { return nb::tuple(nb::cast(self.shape)); },
+          nb::sig("def shape(self) -> tuple[int, ...]"))
+      .def_prop_ro(
+          "dtype", [](const DeviceArray& self) { return numpy_dtype(self.dtype); },
+          nb::sig("def dtype(self) -> typing.Any"), "As NumPy's.")
+      .def("__dlpack_device__", [](const DeviceArray& self) { return std::pair(cuda, self.device); })
+      .def("__dlpack__", to_dlpack, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),
+           "dl_device"_a = nb::none(), "copy"_a = nb::none())
+      .def("__repr__", [](nb::handle self) {
+        return nb::str("<tenfold.DeviceArray {}{} on GPU {}>")
+            .format(self.attr("dtype"), nb::list(self.attr("shape")), nb::cast<const DeviceArray&>(self).device);
+      });
+}
+
+}  // namespace tenfold::python
