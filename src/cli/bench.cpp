@@ -1,5 +1,6 @@
 // tenfold bench: the time of a call, and of each kernel.
 #include <fmt/ranges.h>
+#include <tenfold/gpu.h>
 
 #include <algorithm>
 #include <chrono>
@@ -7,6 +8,7 @@
 
 #include "cli/limits.h"
 #include "cli/models.h"
+#include "target/target.h"
 
 namespace tenfold::cli {
 namespace {
@@ -16,7 +18,7 @@ struct Report {
   std::vector<Model::Input> inputs;
   std::vector<double> call_seconds;  ///< Sorted.
   std::vector<Model::Step> steps;    ///< Each with its median time. The one that loses most against its limit is first.
-  Limits limits;
+  std::optional<Limits> limits;      ///< Only for a CPU.
 };
 
 double seconds_of(auto&& action) {
@@ -56,20 +58,22 @@ std::string duration(double seconds) {
   return seconds < 1 ? fmt::format("{:.2f} ms", seconds * 1e3) : fmt::format("{:.2f} s", seconds);
 }
 
-void print_profile(const std::vector<Model::Step>& steps, const Limits& limits) {
+void print_profile(const std::vector<Model::Step>& steps, const std::optional<Limits>& limits) {
   constexpr size_t sources_shown = 3;
   double total = 0;
   for (const Model::Step& step : steps) total += step.seconds;
-  fmt::print("limits   {:.1f} GFLOP/s, {:.1f} GB/s\n", 1e-9 * limits.flops_per_second, 1e-9 * limits.bytes_per_second);
+  if (limits)
+    fmt::print("limits   {:.1f} GFLOP/s, {:.1f} GB/s\n", 1e-9 * limits->flops_per_second,
+               1e-9 * limits->bytes_per_second);
   fmt::print("\n{:>10} {:>6} {:>8} {:>7} {:>8}  kernel\n", "time", "share", "GFLOP/s", "GB/s", "of limit");
   for (const Model::Step& step : steps) {
     const auto& [name, sources, seconds, flops, bytes] = step;
     if (seconds == 0) continue;
     const auto shown = std::span(sources).first(std::min(sources.size(), sources_shown));
-    fmt::print("{:>10} {:>5.1f}% {:>8.1f} {:>7.1f} {:>7.0f}%  {}: {}{}\n", duration(seconds), 100 * seconds / total,
+    fmt::print("{:>10} {:>5.1f}% {:>8.1f} {:>7.1f} {:>8}  {}: {}{}\n", duration(seconds), 100 * seconds / total,
                1e-9 * static_cast<double>(flops) / seconds, 1e-9 * static_cast<double>(bytes) / seconds,
-               100 * limits.seconds_for(step) / seconds, name, fmt::join(shown, ", "),
-               shown.size() < sources.size() ? ", ..." : "");
+               limits ? fmt::format("{:.0f}%", 100 * limits->seconds_for(step) / seconds) : "-", name,
+               fmt::join(shown, ", "), shown.size() < sources.size() ? ", ..." : "");
   }
 }
 
@@ -92,9 +96,9 @@ void print_json(const Model& model, const Report& report) {
                {"median_seconds", median(report.call_seconds)},
                {"fastest_seconds", report.call_seconds.front()}};
   for (const Model::Input& input : report.inputs) json["inputs"][input.name] = input.shape;
-  if (!report.steps.empty()) {
-    json["limits"] = {{"flops_per_second", report.limits.flops_per_second},
-                      {"bytes_per_second", report.limits.bytes_per_second}};
+  if (report.limits) {
+    json["limits"] = {{"flops_per_second", report.limits->flops_per_second},
+                      {"bytes_per_second", report.limits->bytes_per_second}};
   }
   for (const auto& [name, sources, seconds, flops, bytes] : report.steps) {
     json["profile"].push_back(
@@ -108,7 +112,10 @@ void print_json(const Model& model, const Report& report) {
 void bench_command(const Options& options) {
   Report report;
   std::optional<Model> model;
-  report.open_seconds = seconds_of([&] { model = open_model(options); });
+  report.open_seconds = seconds_of([&] {
+    model = open_model(options);
+    Model::check(tenfold_open_device(model->handle()));
+  });
   const std::vector<OwnedInput> inputs = complete_inputs(*model, options);
   report.inputs = views_of(inputs);
 
@@ -117,8 +124,10 @@ void bench_command(const Options& options) {
   report.call_seconds = repeat_for(options.seconds, call);
   if (options.profile) {
     report.steps = median_profile(*model, report.inputs, options.seconds);
-    report.limits = measure_limits(*model);
-    const auto loss = [&](const Model::Step& step) { return step.seconds - report.limits.seconds_for(step); };
+    if (!describe_gpu(model->description().target)) report.limits = measure_limits(*model);
+    const auto loss = [&](const Model::Step& step) {
+      return step.seconds - (report.limits ? report.limits->seconds_for(step) : 0);
+    };
     std::ranges::sort(report.steps, std::greater(), loss);
   }
   (options.json ? print_json : print_text)(*model, report);

@@ -8,7 +8,7 @@
 
 #include "bindings/compiler/caller.h"
 #include "bindings/compiler/module.h"
-#include "codegen/llvm/backend.h"
+#include "driver/gpu.h"
 #include "driver/read_graph.h"
 #include "graph/contents.h"
 #include "graph/cost.h"
@@ -95,7 +95,7 @@ Graph expand_for(const Graph& graph, const std::string& target, const std::map<s
   const Node* node = only != nullptr ? only->node.get() : nullptr;
   if (node != nullptr && !contains(graph.nodes(), node)) fail("cannot expand a node that is not in the graph");
   if (node != nullptr && !node->as<Call>()) fail("cannot expand '{}': it is not a library node", node->results[0].name);
-  return expand(graph, native::resolve_target(target), {chosen, node});
+  return expand(graph, resolve_target(target), {chosen, node});
 }
 
 Graph retype(const Graph& graph, DType dtype, const std::optional<std::vector<NodeRef>>& nodes) {

@@ -124,9 +124,8 @@ void bind_device_array(nb::module_& module) {
       .def("__dlpack_device__", [](const DeviceArray& self) { return std::pair(cuda, self.device); })
       .def("__dlpack__", to_dlpack, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),
            "dl_device"_a = nb::none(), "copy"_a = nb::none())
-      .def("__repr__", [](nb::handle self) {
-        return nb::str("<tenfold.DeviceArray {}{} on GPU {}>")
-            .format(self.attr("dtype"), nb::list(self.attr("shape")), nb::cast<const DeviceArray&>(self).device);
+      .def("__repr__", [](const DeviceArray& self) {
+        return nb::str("<tenfold.DeviceArray {}{} on GPU {}>").format(numpy_dtype(self.dtype), self.shape, self.device);
       });
 }
 
