@@ -1,0 +1,102 @@
+// A block's threads as coroutines. Each warp runs alone until it reaches a barrier, so a missing one shows.
+#include <ucontext.h>
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "mock.h"
+
+mock::Coordinate threadIdx, blockIdx, gridDim;
+alignas(16) unsigned char shared[mock::most_shared_bytes + 1024];
+
+namespace mock {
+namespace {
+
+constexpr unsigned warp_size = 32;
+
+enum class State { Ready, AtShuffle, AtBarrier, Done };
+
+struct Thread {
+  ucontext_t context;
+  std::vector<char> stack = std::vector<char>(128 << 10);
+  State state;
+  uint64_t offered, received;
+  unsigned source;
+};
+
+ucontext_t scheduler;
+std::vector<Thread> all_threads;
+const Entry* running;
+void** arguments;
+
+void pause_as(State state) {
+  Thread& self = all_threads[threadIdx.x];
+  self.state = state;
+  swapcontext(&self.context, &scheduler);
+}
+
+void start() {
+  running->run(arguments);
+  pause_as(State::Done);
+}
+
+size_t count(std::span<Thread> threads, State state) { return std::ranges::count(threads, state, &Thread::state); }
+
+void run_warp(std::span<Thread> lanes) {
+  while (true) {
+    for (Thread& lane : lanes) {
+      threadIdx.x = &lane - all_threads.data();
+      swapcontext(&scheduler, &lane.context);
+    }
+    const size_t shuffling = count(lanes, State::AtShuffle);
+    if (shuffling == 0) return;
+    REQUIRE(shuffling == warp_size);
+    for (Thread& lane : lanes) lane.received = lanes[lane.source].offered;
+  }
+}
+
+void run_block(std::span<Thread> threads) {
+  for (Thread& thread : threads) {
+    getcontext(&thread.context);
+    thread.context.uc_stack = {thread.stack.data(), 0, thread.stack.size()};
+    makecontext(&thread.context, start, 0);
+  }
+  const size_t warps = (threads.size() + warp_size - 1) / warp_size;
+  do {
+    for (size_t turn = 0; turn < warps; ++turn) {
+      const size_t first = warp_size * (blockIdx.x % 2 == 0 ? turn : warps - 1 - turn);
+      run_warp(threads.subspan(first, std::min<size_t>(warp_size, threads.size() - first)));
+    }
+  } while (count(threads, State::AtBarrier) == threads.size());
+  REQUIRE(count(threads, State::Done) == threads.size());
+}
+
+}  // namespace
+
+uint64_t shuffle(unsigned mask, uint64_t bits, int lane) {
+  REQUIRE(mask == 0xffffffff && lane >= 0);
+  Thread& self = all_threads[threadIdx.x];
+  self.offered = bits;
+  self.source = lane % warp_size;
+  pause_as(State::AtShuffle);
+  return self.received;
+}
+
+void run_grid(const Entry& entry, void** parameters, unsigned blocks, unsigned threads, size_t shared_bytes) {
+  constexpr unsigned char poison = 0xff;
+  running = &entry;
+  arguments = parameters;
+  gridDim.x = blocks;
+  if (all_threads.size() < threads) all_threads.resize(threads);
+  const std::span beyond(shared + shared_bytes, 1024);
+  for (blockIdx.x = blocks; blockIdx.x-- > 0;) {
+    memset(shared, poison, shared_bytes + beyond.size());
+    run_block({all_threads.data(), threads});
+    REQUIRE(std::ranges::count(beyond, poison) == std::ssize(beyond));
+  }
+}
+
+}  // namespace mock
+
+void __syncthreads() { mock::pause_as(mock::State::AtBarrier); }

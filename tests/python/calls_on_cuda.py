@@ -1,0 +1,175 @@
+"""Tensors, streams and graphs on CUDA. test_cuda.py runs these with the mock for a driver."""
+
+import gc
+
+import numpy as np
+import pytest
+
+import tenfold
+from formula_runs import assert_same, whole
+from mock_cuda import PlainTensor, Tensor, calls, driver, new_stream, on_stream, to_numpy
+from tenfold import ops, te
+
+WEIGHTS = whole(16, 16)
+COPIES_AND_WAITS = [f"cuMemcpy{way}Async_v2" for way in ("HtoD", "DtoH", "DtoD")] + [
+    "cuStreamSynchronize",
+    "cuCtxSynchronize",
+    "cuMemAlloc_v2",
+]
+
+
+def layers(rows=8, **options):
+    """Two kernels, with a buffer between them."""
+    x = te.placeholder((rows, 16), "float32", "x")
+    graph = tenfold.Graph([x], [ops.matmul(ops.matmul(x, WEIGHTS) % 3, WEIGHTS)])
+    return tenfold.compile(graph, **{"target": "cuda"} | options)
+
+
+def expected(x):
+    return (x @ WEIGHTS % 3) @ WEIGHTS
+
+
+def made_by(action, functions):
+    before = list(map(calls, functions))
+    return action(), {name: calls(name) - count for name, count in zip(functions, before, strict=True)}
+
+
+@pytest.fixture(autouse=True)
+def _the_callers_context_comes_back():
+    yield
+    assert driver().mock_context_depth() == 0
+
+
+def test_a_fixed_model_is_one_graph_launch_with_no_copy_and_no_wait():
+    model = layers()
+    arrays = [whole(8, 16) for _ in range(4)]
+    with on_stream(new_stream()):
+        tensors = list(map(Tensor, arrays))
+        list(map(model, tensors))
+        watched = [*COPIES_AND_WAITS, "cuLaunchKernel", "cuGraphInstantiateWithFlags", "cuGraphLaunch"]
+        results, made = made_by(lambda: list(map(model, tensors)), watched)
+        assert made == dict.fromkeys(watched, 0) | {"cuGraphLaunch": 4}
+        assert_same(list(map(to_numpy, results)), list(map(expected, arrays)))
+    assert (results[0].shape, results[0].dtype) == ((8, 16), np.float32)
+    assert repr(results[0]) == "<tenfold.DeviceArray float32[8, 16] on GPU 0>"
+
+
+def test_a_graph_is_updated_only_where_something_moved():
+    model, x = layers(), Tensor(whole(8, 16))
+    for _ in range(3):
+        model(x)
+    update = "cuGraphExecKernelNodeSetParams_v2"
+    assert made_by(lambda: model(x).shape, [update])[1] == {update: 0}
+    assert made_by(lambda: model(Tensor(whole(8, 16))), [update])[1] == {update: 1}
+
+
+def test_sizes_change_under_a_graph():
+    model = layers("n")
+    arrays = [whole(n, 16) for n in (3, 3, 3, 200, 0, 1, 200, 3)]
+    results = [model(Tensor(x)) for x in arrays]
+    assert_same(list(map(to_numpy, results)), list(map(expected, arrays)))
+
+
+def test_calls_on_different_streams_share_a_workspace_in_turn():
+    model, streams, arrays = layers(), [new_stream(), new_stream(), None], [whole(8, 16) for _ in range(3)]
+    results = []
+    for stream, x in zip(streams, arrays, strict=True):
+        with on_stream(stream):
+            result, made = made_by(lambda x=x: model(Tensor(x)), ["cuStreamWaitEvent"])
+            assert made["cuStreamWaitEvent"] == (1 if results else 0)
+            results.append(result)
+    assert_same(model(arrays[0]), expected(arrays[0]))
+    with on_stream(new_stream()):
+        assert_same(list(map(to_numpy, results)), list(map(expected, arrays)))
+
+
+def test_an_output_is_not_reused_while_another_stream_may_read_it():
+    model, x, y = layers(), whole(8, 16), whole(8, 16)
+    other = layers()
+    with on_stream(new_stream()):
+        first = model(Tensor(x))
+    with on_stream(new_stream()):
+        assert_same(to_numpy(first), expected(x))
+    frees = calls("cuMemFree_v2")
+    del first
+    assert calls("cuMemFree_v2") == frees + 1
+    with on_stream(new_stream()):
+        assert_same(to_numpy(other(model(Tensor(y)))), expected(expected(y)))
+
+
+def test_a_library_that_names_no_stream_gets_the_default_one():
+    x = whole(8, 16)
+    with on_stream(new_stream()):
+        result = layers()(PlainTensor(x))
+    result, made = made_by(lambda: to_numpy(result), ["cuStreamWaitEvent"])
+    assert made == {"cuStreamWaitEvent": 0}
+    assert_same(result, expected(x))
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda base: base[:16, :8].T,
+        lambda base: base[14::-2, 3:19],
+        lambda base: base.ravel()[1:129].reshape(8, 16),
+        lambda base: np.broadcast_to(base[2, :16], (8, 16)),
+    ],
+)
+def test_strided_and_unaligned_inputs(view):
+    base = whole(20, 20)
+    assert_same(to_numpy(layers()(Tensor(base, view))), expected(view(base)))
+
+
+def test_inputs_on_the_host_beside_those_on_the_device_and_a_bad_index():
+    table, ids = te.placeholder((5, 4), "float32", "table"), te.placeholder(("n",), "int64", "ids")
+    model = tenfold.compile(tenfold.Graph([table, ids], [ops.take(table, ids, 0)]), target="cuda")
+    data = whole(5, 4)
+    for make in np.array, lambda values: Tensor(np.array(values)):
+        with pytest.raises(tenfold.InvalidInput, match="index 5"):
+            model(Tensor(data), make([0, 5]))
+        assert_same(
+            to_numpy(model.run({"ids": make([4, 1]), "table": Tensor(data)})["output0"]), data[[4, 1]]
+        )
+
+
+def test_devices():
+    x = whole(8, 16)
+    result = layers(device=1)(Tensor(x, device=1))
+    assert result.__dlpack_device__() == (2, 1)
+    assert_same(to_numpy(result), expected(x))
+    with pytest.raises(tenfold.InvalidInput, match="an input is on GPU 1, but the model is on GPU 0"):
+        layers()(Tensor(x, device=1))
+    with pytest.raises(tenfold.InvalidInput, match="has type float64"):
+        layers()(Tensor(x.astype("float64")))
+    with pytest.raises(BufferError):
+        result.__dlpack__(copy=True)
+
+
+def test_an_older_generation_runs_from_its_ptx_and_a_newer_one_is_refused():
+    x = whole(8, 16)
+    assert_same(layers(target="cuda-sm80")(x), expected(x))
+    with pytest.raises(tenfold.Unsupported, match=r"no kernel image.*compile for cuda-sm90"):
+        layers(target="cuda-sm100")(x)
+
+
+def test_unloading_frees_everything_but_waits_for_work_in_flight():
+    def use():
+        model = layers()
+        return [model(tensor) for _ in range(3)][-1]
+
+    x = whole(8, 16)
+    tensor = Tensor(x)
+    use()
+    gc.collect()
+    before = driver().mock_objects()
+    assert_same(to_numpy(use()), expected(x))
+    assert driver().mock_objects() == before
+
+
+def test_kept_outputs_make_room(monkeypatch):
+    monkeypatch.setenv("MOCK_CUDA_BYTES", str(3 << 20))
+    x = te.placeholder(("n", 0), "float32")
+    model = tenfold.compile(tenfold.Graph([x], [ops.sum(x, 1)]), target="cuda")
+    for megabytes in 1, 1.25, 1.5:
+        count = int(megabytes * 2**18)
+        assert model(Tensor(np.empty((count, 0), "float32"))).shape == (count,)
