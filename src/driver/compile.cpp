@@ -15,6 +15,7 @@
 #include "driver/read_graph.h"
 #include "graph/print.h"
 #include "graph/reads.h"
+#include "graph/safety.h"
 #include "loops/print.h"
 #include "lower/passes.h"
 #include "optimize/optimize.h"
@@ -31,15 +32,6 @@ void on_loops(Compilation& c) {
   pass(c.lowered->folding);
 }
 
-/// Formulas that were read from JSON, or written out in C++, have not been through the check that `compute` makes.
-void check_reads(Compilation& c) {
-  const TrustedScope distrusted(false);
-  c.graph = transform(c.graph, [](const Node& node, const Tensors& inputs) {
-    const bool is_formula = (node.as<Compute>() || node.as<Scatter>()) && !node.pin && !inputs.empty();
-    return is_formula ? with_checked_reads(rebuild(node, inputs)[0].node()) : Tensors();
-  });
-}
-
 /// A GPU's kernels are source, whose compiler unrolls them.
 void write_out_loops(Compilation& c) {
   (c.target.gpu ? widen_accesses : unroll_loops)(c.lowered->program);
@@ -47,8 +39,8 @@ void write_out_loops(Compilation& c) {
 }
 
 constexpr Pass pipeline[] = {
-    {"check-reads", check_reads},
     {"fix-dimensions", [](Compilation& c) { c.graph = c.graph.substitute(c.options.dims); }},
+    {"check-reads", [](Compilation& c) { c.graph = made_safe(c.graph); }},
     {"optimize", [](Compilation& c) { c.graph = optimize(c.graph); }},
     {"expand", [](Compilation& c) { c.graph = expand(c.graph, c.target, {c.options.expansions}); }},
     {"merge-checks", [](Compilation& c) { c.graph = merge_equal_nodes(c.graph); }},

@@ -41,6 +41,13 @@ void require_bound(const Exprs& roots, const Exprs& scope, const std::string& na
   }
 }
 
+void require_axes(const Exprs& axes, const std::string& name) {
+  for (const Expr& a : axes) {
+    if (a.op() != Op::Var || !a.extent().defined() || std::ranges::count(axes, a) > 1)
+      fail("'{}' cannot run over '{}': each axis must come from reduce_axis, and be used once", name, a);
+  }
+}
+
 void require_types(const Exprs& values, const Exprs& like, std::string_view what) {
   if (values.size() != like.size())
     fail("{} has {} components, but the reducer has {}", what, values.size(), like.size());
@@ -67,6 +74,11 @@ Reduction reduce_with(Op op, const Expr& identity, const Expr& value, Exprs axes
 }  // namespace
 
 Tensor placeholder(Shape shape, DType dtype, std::string name, Tensor fallback) {
+  const auto fits = [](const Expr& declared, const Expr& size) { return !declared.as_int() || declared == size; };
+  if (fallback.defined() && (fallback.dtype() != dtype || !std::ranges::equal(shape, fallback.shape(), fits))) {
+    fail("it is {} {}, but its initializer is {} {}", dtype, to_string(shape), fallback.dtype(),
+         to_string(fallback.shape()));
+  }
   return make_node(Placeholder{std::move(fallback)}, {}, {{std::move(name), dtype, std::move(shape)}})[0];
 }
 
@@ -154,13 +166,8 @@ Tensors compute_tuple(const Shape& shape, const std::function<Reduction(const In
 
 Tensors compute(Compute formula, std::string name) {
   name = name_or(std::move(name), "compute");
-  Exprs scope;
-  for (const Expr& a : joined(formula.axes, formula.reduce_axes)) {
-    if (a.op() != Op::Var || !a.extent().defined() || contains(scope, a)) {
-      fail("'{}' cannot run over '{}': each axis must come from reduce_axis, and be used once", name, a);
-    }
-    scope.push_back(a);
-  }
+  const Exprs scope = joined(formula.axes, formula.reduce_axes);
+  require_axes(scope, name);
   if (formula.reducer) {
     require_types(formula.values, formula.reducer->identity, "the reduced value");
     if (!formula.init.empty()) require_types(formula.init, formula.reducer->identity, "`init`");
@@ -201,6 +208,8 @@ Tensor scatter(const Tensor& data, const Shape& domain, const std::function<Upda
 Tensor scatter(Scatter definition, std::string name) {
   name = name_or(std::move(name), "scatter");
   const Tensor data = definition.data;
+  require_axes(definition.axes, name);
+  require_bound(definition.index, definition.axes, name);
   definition.index = data(definition.index)->args;
   require_types({definition.combined}, {constant(data.dtype(), 0)}, "the update");
   const Exprs formulas = joined(definition.index, {definition.combined});

@@ -11,6 +11,7 @@
 #include "graph/control.h"
 #include "graph/draw.h"
 #include "graph/execute.h"
+#include "graph/safety.h"
 #include "runtime/random_bits.h"
 #include "support/lists.h"
 #include "support/visit.h"
@@ -31,6 +32,7 @@ class Interpreter {
       if (contains(names, name)) continue;
       fail<InvalidInput>("the model has no input '{}'; its inputs are: {}", name, fmt::join(names, ", "));
     }
+    inputs_ = inputs;
     Values values;
     for (const Tensor& input : inputs) bind_dimensions(input, values[input] = value_of(input, feed));
     for (const Tensor& input : inputs) check_shape(input, values[input]);
@@ -106,7 +108,7 @@ class Interpreter {
 
   Scalar size_of(const Expr& symbol) const {
     const auto found = sizes_.find(symbol);
-    if (found == sizes_.end()) fail("'{}' has no value: it is not a dimension of any input", symbol);
+    if (found == sizes_.end()) throw InvalidModel(why_unbound("the graph", symbol, inputs_));
     return {DType::Int64, found->second};
   }
 
@@ -205,6 +207,7 @@ class Interpreter {
         });
   }
 
+  Tensors inputs_;
   Sizes sizes_;
   std::unordered_map<Expr, std::vector<Requirement>> waiting_;  ///< By a dimension that is yet to be measured.
 };

@@ -17,6 +17,7 @@
 #include "graph/json.h"
 #include "graph/json_names.h"
 #include "graph/operator.h"
+#include "graph/reads.h"
 #include "support/lists.h"
 
 namespace tenfold {
@@ -84,6 +85,12 @@ auto one_of(const Names& names) {
   };
 }
 
+std::string message(const Json& owner, size_t details) {
+  std::string words = field(owner, "message", text);
+  check_message(words, details);
+  return words;
+}
+
 Op op_named(const std::string& name) {
   for (int op = 0; op <= static_cast<int>(Op::Masked); ++op) {
     if (name_of(static_cast<Op>(op)) == name) return static_cast<Op>(op);
@@ -136,6 +143,7 @@ class Reader {
   using Read = std::function<T(const Json&)>;
 
   const Read<ArrayRef> array = [this](const Json& id) { return arrays_[id]; };
+  const Read<ArrayRef> buffer = [this](const Json& id) { return buffers_[id]; };
   const Read<Tensor> tensor = [this](const Json& id) { return tensors_[id]; };
   const Read<Tensor> optional_tensor = [this](const Json& id) { return id.is_null() ? Tensor() : tensors_[id]; };
   const Read<Expr> expr = [this](const Json& json) { return json.is_number() ? integer(json) : expressions_[json]; };
@@ -148,7 +156,7 @@ class Reader {
   }
   const Read<Expr> condition = such_that("a condition", [](const Expr& e) { return e.dtype() == DType::Bool; });
   const Read<Expr> index = such_that("an int64", [](const Expr& e) { return e.dtype() == DType::Int64; });
-  const Read<Expr> var = such_that("a variable", [](const Expr& e) { return e.op() == Op::Var; });
+  const Read<Expr> var = such_that("a variable", [](const Expr& e) { return e.op() == Op::Var && !e->is_index; });
   const Read<Expr> an_axis = such_that("an axis", [](const Expr& e) { return e.extent().defined(); });
   const Read<Expr> symbol = such_that("a dimension", [](const Expr& e) { return e->estimate > 0; });
 
@@ -170,7 +178,7 @@ class Reader {
       case Op::Load: return load(field(json, "array", array), args);
       case Op::Cast: return cast(type, args[0]);
       case Op::Bitcast: return bitcast(type, args[0]);
-      case Op::Check: return checked(args[0], args[1], field(json, "message", text), {args.begin() + 2, args.end()});
+      case Op::Check: return checked(args[0], args[1], message(json, args.size() - 2), {args.begin() + 2, args.end()});
       default: return make(op, args);
     }
   }
@@ -180,17 +188,24 @@ class Reader {
       const std::string id = field(*json, "id", text), op = field(*json, "op", text);
       in_context(brief(id), [&] {
         if (op != "array") return expressions_.define(id, expression(*json, op));
-        arrays_.define(id, make_array(field(*json, "name", text), field(*json, "dtype", dtype),
-                                      field(*json, "shape", list_of(index))));
+        const ArrayRef made =
+            make_array(field(*json, "name", text), field(*json, "dtype", dtype), field(*json, "shape", list_of(index)));
+        arrays_.define(id, made);
+        buffers_.define(id, made);
       });
     }
+  }
+
+  template <class Claim>
+  Claim claim(const Json& json) const {
+    const Exprs details = field(json, "details", list_of(index));
+    return {field(json, "condition", condition), message(json, details.size()), details};
   }
 
   std::vector<Requirement> requirements(const Json& owner) {
     return optional_field(owner, "requirements", list_of([&](const Json& json) {
                             definitions(json);
-                            Requirement made = {field(json, "condition", condition), field(json, "message", text),
-                                                field(json, "details", list_of(index))};
+                            Requirement made = claim<Requirement>(json);
                             require_reads(joined(made.details, {made.condition}), {});
                             return made;
                           }));
@@ -211,12 +226,9 @@ class Reader {
     if (kind == "if") {
       return statement(If{field(json, "condition", condition), block(json, "then", depth), block(json, "else", depth)});
     }
-    if (kind == "assert") {
-      return statement(Assert{field(json, "condition", condition), field(json, "message", text),
-                              field(json, "details", list_of(index))});
-    }
+    if (kind == "assert") return statement(claim<Assert>(json));
     if (kind == "allocate") {
-      return statement(Allocate{field(json, "array", array), field(json, "memory", one_of<Memory>(memory_names))});
+      return statement(Allocate{field(json, "array", buffer), field(json, "memory", one_of<Memory>(memory_names))});
     }
     const auto value_for = [&](const Expr& place) {
       return field(json, "value",
@@ -263,7 +275,7 @@ class Reader {
   }
 
   Tensors read_extern(const Json& json, std::unordered_set<ArrayRef> readable) const {
-    const Extern program = {field(json, "outputs", list_of(array)), block(json, "body", 0)};
+    const Extern program = {field(json, "outputs", list_of(buffer)), block(json, "body", 0)};
     std::unordered_set<ArrayRef> own(program.outputs.begin(), program.outputs.end());
     for_each_statement(program.body, [&](const Statement& s) {
       if (const auto* allocate = as<Allocate>(s)) own.insert(allocate->array);
@@ -361,7 +373,12 @@ class Reader {
     const auto ids = each_result("id"), names = each_result("name");
     if (draft.empty() || ids.size() != draft.size()) fail("it has {} results, not {}", draft.size(), ids.size());
     const auto types = mapped(draft, [&](const Tensor& t) { return Array{names[t.position()], t.dtype(), t.shape()}; });
-    for (const Tensor& result : make_node(draft[0].node().kind, inputs, types, requirements(json))) {
+    // What an operator requires holds whether or not the file says so.
+    std::vector<Requirement> stated = requirements(json);
+    for (const Requirement& own : draft[0].node().requirements) {
+      if (std::ranges::count(stated, own.condition, &Requirement::condition) == 0) stated.push_back(own);
+    }
+    for (const Tensor& result : make_node(draft[0].node().kind, inputs, types, stated)) {
       tensors_.define(ids[result.position()], result);
       arrays_.define(ids[result.position()], result.array());
     }
@@ -369,7 +386,8 @@ class Reader {
 
   Table<Expr> expressions_;
   Table<Tensor> tensors_;
-  Table<ArrayRef> arrays_;  ///< The tensors, and the arrays that loop programs own.
+  Table<ArrayRef> buffers_;  ///< The arrays that loop programs own.
+  Table<ArrayRef> arrays_;   ///< Those and the tensors.
 };
 
 Json parse(std::string_view source) {

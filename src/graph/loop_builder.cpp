@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "expr/magnitude.h"
 #include "expr/print.h"
 #include "expr/walk.h"
 #include "graph/formula.h"
@@ -10,13 +11,6 @@
 
 namespace tenfold {
 namespace {
-
-/// Whether it is the same throughout a call.
-bool is_fixed(const Exprs& roots) {
-  return std::ranges::none_of(subexpressions(roots), [](const Expr& e) {
-    return e.op() == Op::Load || (e.op() == Op::Var && e->estimate == 0);
-  });
-}
 
 void require_bool(const Expr& condition) {
   if (condition.dtype() != DType::Bool) fail("a condition must be bool, not {}", condition.dtype());
@@ -147,6 +141,7 @@ void LoopBuilder::write(const ArrayRef& buffer, Index index, const Expr& value) 
 
 void LoopBuilder::check(const Expr& condition, std::string message, const Exprs& details) {
   require_bool(condition);
+  check_message(message, details.size());
   const Exprs all = admitted(joined({condition}, mapped(details, [](const Expr& e) { return cast(DType::Int64, e); })));
   Requirement needed{all[0], std::move(message), {all.begin() + 1, all.end()}};
   if (frames_.size() > 1 || !is_fixed(all)) return add(statement(Assert{all[0], needed.message, needed.details}));

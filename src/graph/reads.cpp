@@ -6,6 +6,7 @@
 
 #include "expr/index.h"
 #include "expr/interval.h"
+#include "expr/magnitude.h"
 #include "expr/print.h"
 #include "expr/walk.h"
 #include "graph/operator.h"
@@ -46,6 +47,19 @@ bool follows(const Expr& condition, const Exprs& facts) {
   });
 }
 
+/// Proofs take a remainder or a clamp to be below its limit, and a quotient to be exact but for that remainder. These
+/// are the limits that may not be positive, and so make that untrue.
+Exprs doubtful_limits(const Exprs& roots) {
+  Exprs limits;
+  for (const Expr& e : subexpressions(roots)) {
+    const bool divides = e->is_index && (e.op() == Op::Div || e.op() == Op::Mod);
+    if (divides ? e.arg(1)->low == 0 : e.op() == Op::Clamp && e.arg(1)->low < 1) add_unique(limits, e.arg(1));
+  }
+  return limits;
+}
+
+Expr are_positive(const Exprs& sizes) { return in_bounds(Index(sizes.size(), 0), sizes); }
+
 /// When a part of an expression is evaluated.
 struct Reach {
   Expr condition;  ///< Exactly then.
@@ -79,7 +93,7 @@ class Judge {
  public:
   explicit Judge(const ReadSite& site) : site_(site) {
     for (const Expr& extent : extents_of(site.axes)) {
-      Expr& condition = is_fixed(extent) ? runs_ : ragged_runs_;
+      Expr& condition = is_fixed({extent}) ? runs_ : ragged_runs_;
       condition = condition & (extent > 0);
     }
   }
@@ -89,16 +103,23 @@ class Judge {
     if (runs_.is(0)) return index;
     for (size_t d = 0; d < index.size(); ++d) {
       const Expr &place = element.arg(d), &size = element->array->shape[d];
-      const auto message = [&] {
-        return escape_braces(fmt::format("'{}' {} {} out of bounds", site_.stage, verb, element)) +
-               fmt::format(": index {{}} is outside axis {}, which has size {{}}", d);
+      if (is_checked(place, size) && index[d] == place) continue;
+      const auto saying = [&](std::string cause) {
+        return [&, cause] {
+          return escape_braces(fmt::format("'{}' {} {} out of bounds: ", site_.stage, verb, element)) + cause;
+        };
+      };
+      const std::function message = saying(fmt::format("index {{}} is outside axis {}, which has size {{}}", d));
+      const Exprs limits = doubtful_limits(joined({place, size, reach.condition}, extents_of(site_.axes)));
+      const auto is_positive = [&](const Expr& limit) {
+        return settle({0, limit, reach, limit == size ? message : saying("a divisor must be over {}, but is {}")},
+                      true);
       };
       const Access access{place, size, reach, message};
-      // A remainder or a clamp counts as below its limit, which is true only if there is an element.
-      const bool needs_element = !find_all({place}, Op::Mod).empty() || !find_all({place}, Op::Clamp).empty();
-      if (settle(access, false) && settle(access, true) && (!needs_element || settle({0, size, reach, message}, true)))
-        continue;
-      const Expr inside = in_bounds({index[d]}, {size}) & (needs_element ? size > 0 : boolean(true));
+      if (settle(access, false) && settle(access, true) && std::ranges::all_of(limits, is_positive)) continue;
+      const Exprs tested =
+          joined(doubtful_limits({index[d]}), filtered(limits, [](const Expr& e) { return !e->has_load; }));
+      const Expr inside = in_bounds({index[d]}, {size}) & are_positive(tested);
       index[d] = clamp_index(checked(inside, index[d], message(), {index[d], size}), size);
     }
     return index;
@@ -111,9 +132,11 @@ class Judge {
     std::function<std::string()> message;
   };
 
-  static bool is_fixed(const Expr& e) {
-    const auto is_dimension = [](const Expr& var) { return var->estimate > 0; };
-    return !e->has_load && std::ranges::all_of(find_all({e}, Op::Var), is_dimension);
+  /// Whether `place` is what `checked_index` makes.
+  static bool is_checked(const Expr& place, const Expr& size) {
+    if (place.op() != Op::Clamp || place.arg(1) != size || place.arg(0).op() != Op::Check) return false;
+    const Expr &condition = place.arg(0).arg(0), &value = place.arg(0).arg(1);
+    return follows(in_bounds({value}, {size}) & are_positive(doubtful_limits({value, size})), conjuncts(condition));
   }
 
   /// The axes that `roots` use, or that the extents of those do.
@@ -130,7 +153,7 @@ class Judge {
     const auto within = [&](const Expr& place) { return upper ? place < access.size : place >= 0; };
     const Exprs given = consequences(runs_), facts = joined(access.reach.facts, given);
     if (follows(within(access.place), facts)) return true;
-    if (access.place->has_load) return false;
+    if (access.place->has_load || !is_fixed({access.size})) return false;
     const auto range = interval_of(access.place, [](const Expr& var) { return var->estimate == 0; });
     const Expr extreme = !range ? Expr() : upper ? range->high : range->low;
     if (range && follows(within(extreme), facts)) return true;
@@ -159,8 +182,11 @@ Compute made_safe(Compute formula, const std::string& name) {
   // An axis is remade if its extent needs a check.
   const ReadSite outside{name, formula.axes}, inside{name, joined(formula.axes, formula.reduce_axes)};
   Rewriter rename(Substitution{});
+  bool may_be_negative = false;
   for (const Expr& k : formula.reduce_axes) {
-    const Expr extent = with_checked_reads({k.extent()}, outside)[0];
+    Expr extent = with_checked_reads({k.extent()}, outside)[0];
+    // The product of two negative extents would give their fused loop points.
+    if (extent->low < 0 && std::exchange(may_be_negative, true)) extent = maximum(extent, 0);
     if (extent != k.extent()) rename.replace(k, axis(extent, k->text));
   }
   formula.values = rename(with_checked_reads(formula.values, {name, inside.axes, formula.where}));
@@ -180,6 +206,17 @@ Scatter made_safe(Scatter scatter, const std::string& name) {
 
 TrustedScope::TrustedScope(bool trusted) : outer_(std::exchange(is_trusted, trusted)) {}
 TrustedScope::~TrustedScope() { is_trusted = outer_; }
+
+void check_message(std::string_view message, size_t details) {
+  size_t places = 0;
+  for (size_t at = message.find_first_of("{}"); at != std::string_view::npos;
+       at = message.find_first_of("{}", at + 2)) {
+    const std::string_view pair = message.substr(at, 2);
+    if (pair != "{}" && pair != "{{" && pair != "}}") fail("a brace in a message must be doubled, or be part of {{}}");
+    places += pair == "{}" ? 1 : 0;
+  }
+  if (places > details) fail("a message has places for {} details, but there are {}", places, details);
+}
 
 Exprs with_checked_reads(const Exprs& roots, const ReadSite& site) {
   const Judge judge(site);
@@ -201,10 +238,11 @@ Tensors with_checked_reads(const Node& node) {
   if (is_trusted) return node.outputs();
   RequirementScope scope;
   const Result& result = node.results[0];
-  for (const Expr& size : result.shape)
+  const Scatter* scatter = node.as<Scatter>();
+  for (const Expr& size : scatter != nullptr ? extents_of(scatter->axes) : result.shape)
     require(size >= 0, fmt::format("'{}' cannot have the size {{}}", escape_braces(result.name)), {size});
-  Node::Kind kind = node.as<Compute>() ? Node::Kind(made_safe(*node.as<Compute>(), result.name))
-                                       : Node::Kind(made_safe(*node.as<Scatter>(), result.name));
+  Node::Kind kind = scatter != nullptr ? Node::Kind(made_safe(*scatter, result.name))
+                                       : Node::Kind(made_safe(*node.as<Compute>(), result.name));
   return make_node(std::move(kind), node.inputs, {node.results.begin(), node.results.end()},
                    std::move(scope.requirements));
 }

@@ -28,6 +28,9 @@ struct ReadSite {
   Expr guard = boolean(true);
 };
 
+/// Refuses a message that has more "{}" than details, or has another brace that is not doubled.
+void check_message(std::string_view message, size_t details);
+
 /// `roots`, with all their loads made safe. It states requirements, and so needs a `RequirementScope`.
 Exprs with_checked_reads(const Exprs& roots, const ReadSite& site);
 /// The same for the index of an element that is written.

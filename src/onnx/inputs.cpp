@@ -58,19 +58,9 @@ class Flattener {
   std::list<std::string> names_;
 };
 
-void require_fit(const Tensor& fallback, DType dtype, const Shape& shape) {
-  const auto fits = [](const Expr& declared, const Expr& size) { return !declared.as_int() || declared == size; };
-  if (fallback.dtype() == dtype && std::ranges::equal(shape, fallback.shape(), fits)) return;
-  fail("it is {} {}, but its initializer is {} {}", dtype, to_string(shape), fallback.dtype(),
-       to_string(fallback.shape()));
-}
-
 Tensor declare(const ValueProto& input, const Tensor& fallback, const Dimensions& dimensions) {
   if (!input.shape) return placeholder(fallback.shape(), fallback.dtype(), std::string(input.name), fallback);
-  const DType dtype = element_type(input.type);
-  const Shape& shape = dimensions.shape(input);
-  if (fallback.defined()) require_fit(fallback, dtype, shape);
-  return placeholder(shape, dtype, std::string(input.name), fallback);
+  return placeholder(dimensions.shape(input), element_type(input.type), std::string(input.name), fallback);
 }
 
 /// The constant that stands for `input` in the calls that give it `value`.

@@ -35,6 +35,7 @@ struct GuardedCall : abi::Call {
   std::vector<std::shared_ptr<std::byte>> buffers;
   std::vector<HostArray> outputs;
   std::string failure;
+  std::map<int64_t, std::pair<std::byte*, int64_t>> growing;
 };
 
 GuardedCall& state(abi::Call* call) { return *static_cast<GuardedCall*>(call); }
@@ -59,6 +60,12 @@ constexpr abi::Host guarded_host = {
       return data.get();
     },
     .fail = [](abi::Call* call, const char* message, const int64_t*) { state(call).failure = message; },
+    .grow = [](abi::Call* call, int64_t block, int64_t bytes) -> void* {
+      auto& [data, size] = state(call).growing[block];
+      std::byte* moved = state(call).allocate(bytes, abi::alignment).get();
+      std::copy_n(data, std::min(std::exchange(size, bytes), bytes), moved);
+      return data = moved;
+    },
 };
 
 }  // namespace

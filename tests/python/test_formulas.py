@@ -286,3 +286,16 @@ def test_a_formula_from_json_is_held_in_bounds_too():
     graph = tenfold.Graph.from_json(text.replace("77", "76"))
     with pytest.raises(tenfold.InvalidModel, match="out of bounds"):
         tenfold.compile(graph)
+
+
+def test_a_size_from_data_serves_any_node_once_the_graph_measures_it():
+    x = te.placeholder((te.dim("n"),), "float32", name="x")
+    kept, feed = x[x > 0], {"x": np.float32([1, -2, 3])}
+    zeros = ops.zeros(kept.shape)
+    for engine in [
+        lambda graph: tenfold.compile(graph).run(feed),
+        lambda graph: tenfold.interpret(graph, feed),
+    ]:
+        assert engine(tenfold.Graph([x], [zeros, kept + 1]))["output0"].tolist() == [0, 0]
+        with pytest.raises(tenfold.InvalidModel, match=r"no earlier node measures.*make it an output too"):
+            engine(tenfold.Graph([x], [zeros]))

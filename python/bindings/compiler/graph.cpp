@@ -108,7 +108,11 @@ Graph retype(const Graph& graph, DType dtype, const std::optional<std::vector<No
 void bind_graph(nb::module_& module) {
   bind_node(module);
   nb::class_<Graph>(module, "Graph")
-      .def(nb::init<Tensors, Tensors, std::vector<std::string>>())
+      // Any node that measures runs first, since a formula may use its dimensions without reading its results.
+      .def("__init__",
+           [](Graph* self, const Tensors& inputs, const Tensors& outputs, const std::vector<std::string>& names) {
+             new (self) Graph(inputs, outputs, names, {}, outputs);
+           })
       .def_static("read", to_graph, "source"_a.none(), "dims"_a.none(), "outputs"_a.none(), "call"_a = nb::none())
       .def_static("from_json", graph_from_json)
       .def_ro("inputs", &Graph::inputs)
