@@ -46,6 +46,8 @@ class Model {
     int64_t bytes = 0;
   };
 
+  class Cache;
+
   /// `threads` is how much of the process's pool the model may use, or 0 for all of it.
   static Model load(const std::string& path, int threads = 0) {
     tenfold_model* model = nullptr;
@@ -72,6 +74,11 @@ class Model {
   const tenfold_description& description() const { return *tenfold_describe(handle()); }
   std::span<const tenfold_tensor_spec> inputs() const { return {description().inputs, description().input_count}; }
   std::span<const tenfold_tensor_spec> outputs() const { return {description().outputs, description().output_count}; }
+  /// The inputs that a cache took the place of.
+  std::span<const tenfold_tensor_spec> cached() const { return {description().cached, description().cached_count}; }
+
+  /// For a model that was compiled with `kv_cache`: an empty cache for `capacity` tokens, or with 0 one that grows.
+  Cache new_cache(int64_t capacity = 0) const;
 
   /// The results are in the order of `outputs()`.
   std::vector<Output> run(const std::vector<Input>& arguments) const {
@@ -105,13 +112,7 @@ class Model {
     std::vector<tenfold_step_cost> costs(description().step_count);
     check(tenfold_profile(handle(), views_of(arguments).data(), arguments.size(), raw.data(), costs.data()));
     adopt(raw);
-
-    std::vector<Step> steps;
-    for (size_t i = 0; i < costs.size(); ++i) {
-      const auto& [name, source_count, sources] = description().steps[i];
-      steps.push_back({name, {sources, sources + source_count}, costs[i].seconds, costs[i].flops, costs[i].bytes});
-    }
-    return steps;
+    return steps_of(costs);
   }
 
   /// For calling the C API directly, which allocates nothing.
@@ -152,18 +153,92 @@ class Model {
     return shape;
   }
 
-  /// Takes ownership of the outputs that the runtime allocated.
+  /// Takes ownership of an output, if the runtime allocated it.
+  static Output adopt(const tenfold_output& raw, const tenfold_tensor_spec& spec) {
+    const std::shared_ptr<void> data(raw.buffer == nullptr ? raw.data : nullptr, tenfold_release);
+    return {spec.dtype, {raw.shape, raw.shape + spec.rank}, data, raw.bytes};
+  }
+
   std::vector<Output> adopt(const std::vector<tenfold_output>& raw) const {
     std::vector<Output> results;
-    for (size_t i = 0; i < raw.size(); ++i) {
-      const tenfold_tensor_spec& spec = outputs()[i];
-      const std::shared_ptr<void> data(raw[i].buffer == nullptr ? raw[i].data : nullptr, tenfold_release);
-      results.push_back({spec.dtype, {raw[i].shape, raw[i].shape + spec.rank}, data, raw[i].bytes});
-    }
+    results.reserve(raw.size());
+    for (size_t i = 0; i < raw.size(); ++i) results.push_back(adopt(raw[i], outputs()[i]));
     return results;
+  }
+
+  std::vector<Step> steps_of(const std::vector<tenfold_step_cost>& costs) const {
+    std::vector<Step> steps;
+    for (size_t i = 0; i < costs.size(); ++i) {
+      const auto& [name, source_count, sources] = description().steps[i];
+      steps.push_back({name, {sources, sources + source_count}, costs[i].seconds, costs[i].flops, costs[i].bytes});
+    }
+    return steps;
   }
 
   std::shared_ptr<tenfold_model> model_;
 };
+
+/// The keys and values of one batch of sequences, which stay in place from step to step. It keeps its model loaded, and
+/// serves one call at a time. What throws leaves it as it was.
+class Model::Cache {
+ public:
+  /// Runs the model, and adds the new tokens.
+  std::vector<Output> run(const std::vector<Input>& arguments) { return step(arguments, nullptr); }
+  std::vector<Step> profile(const std::vector<Input>& arguments) {
+    std::vector<tenfold_step_cost> costs(model_.description().step_count);
+    step(arguments, costs.data());
+    return model_.steps_of(costs);
+  }
+
+  int64_t length() const { return tenfold_cache_length(handle()); }
+  /// 0 for one that grows.
+  int64_t capacity() const { return tenfold_cache_capacity(handle()); }
+  void set_capacity(int64_t capacity) { check(tenfold_cache_set_capacity(cache_.get(), capacity)); }
+  /// Keeps the first `length` tokens.
+  void truncate(int64_t length) { check(tenfold_cache_truncate(cache_.get(), length)); }
+  void reset() { truncate(0); }
+
+  Cache copy() const {
+    tenfold_cache* made = nullptr;
+    check(tenfold_cache_copy(handle(), &made));
+    return {model_, made};
+  }
+  /// A copy of one of the model's `cached()` tensors.
+  Output read(size_t tensor) const {
+    tenfold_output raw{};
+    check(tenfold_cache_read(handle(), tensor, &raw));
+    return adopt(raw, model_.cached()[tensor]);
+  }
+  /// Replaces the contents by copies of all of those.
+  void write(const std::vector<Input>& pasts) {
+    check(tenfold_cache_write(cache_.get(), views_of(pasts).data(), pasts.size()));
+  }
+
+  const Model& model() const { return model_; }
+  tenfold_cache* handle() const { return cache_.get(); }
+
+ private:
+  friend class Model;
+  struct Free {
+    void operator()(tenfold_cache* cache) const { tenfold_cache_free(cache); }
+  };
+
+  Cache(Model model, tenfold_cache* cache) : model_(std::move(model)), cache_(cache) {}
+
+  std::vector<Output> step(const std::vector<Input>& arguments, tenfold_step_cost* costs) {
+    std::vector<tenfold_output> raw(model_.outputs().size());
+    check(tenfold_cache_run(cache_.get(), views_of(arguments).data(), arguments.size(), raw.data(), costs));
+    return model_.adopt(raw);
+  }
+
+  Model model_;
+  std::unique_ptr<tenfold_cache, Free> cache_;
+};
+
+inline Model::Cache Model::new_cache(int64_t capacity) const {
+  tenfold_cache* made = nullptr;
+  check(tenfold_cache_create(handle(), capacity, &made));
+  return {*this, made};
+}
 
 }  // namespace tenfold

@@ -101,6 +101,8 @@ typedef struct {
   size_t weight_bytes;
   const void* artifact;  ///< The whole of it, as `tenfold_save` writes it.
   size_t artifact_bytes;
+  size_t cached_count;
+  const tenfold_tensor_spec* cached;  ///< The inputs that a cache took the place of.
 } tenfold_description;
 
 const tenfold_description* tenfold_describe(const tenfold_model* model);
@@ -145,6 +147,34 @@ typedef struct {
 /// Runs like `tenfold_run`, and fills in `costs`, which has an element for each step.
 tenfold_status tenfold_profile(const tenfold_model* model, const tenfold_input* inputs, size_t input_count,
                                tenfold_output* outputs, tenfold_step_cost* costs);
+
+// Decoding. A model that was compiled with `kv_cache` runs through a cache, which holds one batch of sequences. A model
+// may have any number of caches, each of which serves one call at a time. What fails leaves a cache as it was.
+
+typedef struct tenfold_cache tenfold_cache;
+
+/// An empty cache for at most `capacity` tokens, or with 0 one that grows. The model must outlive it.
+tenfold_status tenfold_cache_create(const tenfold_model* model, int64_t capacity, tenfold_cache** cache);
+/// A cache with the same contents, which goes its own way from here.
+tenfold_status tenfold_cache_copy(const tenfold_cache* cache, tenfold_cache** copy);
+/// No call may be in progress. Accepts null.
+void tenfold_cache_free(tenfold_cache* cache);
+
+/// Runs like `tenfold_run`, and adds the new tokens to the cache. `costs` is null, or as for `tenfold_profile`.
+tenfold_status tenfold_cache_run(tenfold_cache* cache, const tenfold_input* inputs, size_t input_count,
+                                 tenfold_output* outputs, tenfold_step_cost* costs);
+
+/// The tokens that it holds.
+int64_t tenfold_cache_length(const tenfold_cache* cache);
+int64_t tenfold_cache_capacity(const tenfold_cache* cache);
+tenfold_status tenfold_cache_set_capacity(tenfold_cache* cache, int64_t capacity);
+/// Keeps the first `length` tokens. After 0, the next step may have another batch size.
+tenfold_status tenfold_cache_truncate(tenfold_cache* cache, int64_t length);
+
+/// Copies out one of the description's `cached` tensors, as the original model would take it.
+tenfold_status tenfold_cache_read(const tenfold_cache* cache, size_t tensor, tenfold_output* output);
+/// Replaces the contents by copies of `pasts`, which has all of the `cached` tensors.
+tenfold_status tenfold_cache_write(tenfold_cache* cache, const tenfold_input* pasts, size_t past_count);
 
 #ifdef __cplusplus
 }

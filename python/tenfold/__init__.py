@@ -12,6 +12,7 @@ from tenfold.errors import Error, InternalError, InvalidInput, InvalidModel, Uns
 
 # Each name loads its module on first use, so a process that only runs saved models never loads LLVM.
 _HOMES = {
+    "Cache": "_runtime",
     "CustomOp": "custom",
     "DeviceArray": "_runtime",
     "Graph": "graph",
@@ -31,7 +32,7 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from tenfold import ops, te
-    from tenfold._runtime import DeviceArray, Model, load
+    from tenfold._runtime import Cache, DeviceArray, Model, load
     from tenfold.compiler import check, compile, emit, interpret
     from tenfold.custom import CustomOp, custom_op
     from tenfold.graph import Graph, Node
@@ -54,6 +55,7 @@ else:
 
 __version__ = "0.1.0"
 __all__ = [
+    "Cache",
     "CustomOp",
     "DeviceArray",
     "Error",

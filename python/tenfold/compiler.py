@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from tenfold import _compiler
 from tenfold._runtime import Model
-from tenfold.errors import InvalidModel
+from tenfold.errors import InvalidModel, Unsupported
 from tenfold.graph import Graph, checked_dims, readable
 from tenfold.specialize import Call, NeedsCall, SpecializingModel, gathered
 from tenfold.te.schedule import Schedule
@@ -24,6 +24,7 @@ def compile(
     expansions: Mapping[str, str] | None = None,
     outputs: Sequence[str] | None = None,
     dump_dir: Path | None = None,
+    kv_cache: bool = False,
 ) -> Model | SpecializingModel:
     """Compiles a model: a path, ONNX bytes, an `onnx.ModelProto`, a `Graph` or an `ExportedProgram`.
 
@@ -39,12 +40,14 @@ def compile(
         expansions: From an operator's name to the expansion to use for it.
         outputs: Named values to return after the model's own outputs.
         dump_dir: A folder to write the program to after each pass.
+        kv_cache: Keep a decoder's pasts and presents in place. The model then runs through `new_cache()`.
     """
 
     def compile_for(call: Call) -> Model:
         graph, options = _prepare(source, target, dims, schedule, expansions, outputs, call)
         options.threads = threads or 0
         options.device = device
+        options.kv_cache = kv_cache
         options.dump_dir = os.fspath(dump_dir or "")
         return _compiler.compile(graph, options)
 
@@ -52,6 +55,8 @@ def compile(
         return compile_for(first := Call(None))
     except NeedsCall as need:
         reason = str(need)
+    if kv_cache:
+        raise Unsupported(f"kv_cache is not supported for a model whose code depends on {reason}")
     if isinstance(source, ModelProto):
         source = source.SerializeToString()  # Its owner may change it.
     return SpecializingModel(compile_for, first, reason)

@@ -96,6 +96,8 @@ void define(CLI::App& app, Options& options) {
   emit.add_option("-o,--output", options.output, "Write to a file instead")->type_name("FILE");
 
   for (CLI::App* command : {&compile, &run, &bench, &check, &emit}) add_compiler_options(*command, options.compile);
+  for (CLI::App* command : {&compile, &emit})
+    command->add_flag("--kv-cache", options.compile.kv_cache, "Keep a decoder's pasts and presents in place");
   for (CLI::App* command : {&run, &bench, &check}) add_runtime_options(*command, options);
   for (CLI::App* command : {&bench, &check}) {
     add_sizes(*command, "--size", "The size of a named dimension in generated inputs; 1 by default", options.sizes);

@@ -47,7 +47,7 @@ std::string cache_key(std::span<Compilation> compilations) {
   for (Compilation& c : compilations) {
     const Graph& graph = c.advance("expand").graph;
     const Target& t = c.target;
-    text += fmt::format("{} {} {} {} {}\n", t.cpu, t.features, t.l1_bytes, t.l2_bytes, t.cores);
+    text += fmt::format("{} {} {} {} {} {}\n", t.cpu, t.features, t.l1_bytes, t.l2_bytes, t.cores, c.cache.size());
     if (t.gpu && t.gpu->api == GpuApi::Cuda)
       text += fmt::to_string(nvrtc::Compiler(c.options.package_folders).version());
     // JSON can't hold a name that is not UTF-8.

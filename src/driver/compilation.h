@@ -33,6 +33,7 @@ struct Compilation {
   Progress& progress;
   Target target;
   Graph graph;
+  std::vector<CacheSpec> cache;  ///< What `keep_cache` took out of the graph.
   std::unique_ptr<Schedule> schedule;
   std::optional<Lowered> lowered;
 

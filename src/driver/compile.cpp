@@ -18,8 +18,10 @@
 #include "graph/safety.h"
 #include "loops/print.h"
 #include "lower/passes.h"
+#include "optimize/kv_cache.h"
 #include "optimize/optimize.h"
 #include "optimize/passes.h"
+#include "plan/in_place.h"
 #include "plan/plan.h"
 #include "support/lists.h"
 
@@ -38,13 +40,34 @@ void write_out_loops(Compilation& c) {
   unroll_loops(c.lowered->folding);
 }
 
+void take_out_cache(Compilation& c) {
+  if (!c.options.kv_cache) return;
+  if (c.target.gpu) fail<Unsupported>("kv_cache is not supported on a GPU");
+  c.cache = keep_cache(c.graph);
+}
+
+void make_schedule(Compilation& c) {
+  c.schedule = std::make_unique<Schedule>(c.graph);
+  for (size_t t = 0; t < c.cache.size(); ++t) keep_in_place(*c.schedule, c.graph.outputs.rbegin()[t + 1]);
+  plan(*c.schedule, c.target);
+}
+
+/// Callers see nothing of the inputs and outputs that belong to the cache.
+Signature with_cache(Signature signature, const std::vector<CacheSpec>& cache) {
+  if (cache.empty()) return signature;
+  for (auto* specs : {&signature.inputs, &signature.outputs}) specs->resize(specs->size() - cache.size() - 1);
+  signature.cache = cache;
+  return signature;
+}
+
 constexpr Pass pipeline[] = {
     {"fix-dimensions", [](Compilation& c) { c.graph = c.graph.substitute(c.options.dims); }},
     {"check-reads", [](Compilation& c) { c.graph = made_safe(c.graph); }},
+    {"keep-cache", take_out_cache},
     {"optimize", [](Compilation& c) { c.graph = optimize(c.graph); }},
     {"expand", [](Compilation& c) { c.graph = expand(c.graph, c.target, {c.options.expansions}); }},
     {"merge-checks", [](Compilation& c) { c.graph = merge_equal_nodes(c.graph); }},
-    {"plan", [](Compilation& c) { plan(*(c.schedule = std::make_unique<Schedule>(c.graph)), c.target); }},
+    {"plan", make_schedule},
     {"lower", [](Compilation& c) { c.lowered = lower(*c.schedule, c.target); }},
     {"check-sizes", on_loops<check_sizes>},
     {"plan-memory", on_loops<plan_memory>},
@@ -77,8 +100,8 @@ CompiledVariant finish(Compilation& c) {
   const auto report = [&](double share) {
     c.progress.report(fmt::format("code for {}, {:.0f}%", c.target.cpu, 100 * share));
   };
-  return {c.target, lowered.signature, native::compile(native_part(c), c.target, report), lowered.weight_bytes,
-          device_code(c)};
+  return {c.target, with_cache(lowered.signature, c.cache), native::compile(native_part(c), c.target, report),
+          lowered.weight_bytes, device_code(c)};
 }
 
 Artifact build(const Graph& graph, const CompileOptions& options) {

@@ -26,6 +26,7 @@ struct CompileOptions {
   std::function<void()> poll;                     ///< Called often on this thread. What it throws stops the compile.
   int device = 0;                                 ///< Which GPU the model uses.
   std::vector<std::string> package_folders;       ///< Python's, where NVIDIA's wheel of NVRTC may be.
+  bool kv_cache = false;                          ///< Keep pasts and presents in a `Model::Cache`, not in arguments.
 };
 
 Model compile(const Graph& graph, const CompileOptions& options = {});

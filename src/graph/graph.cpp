@@ -10,6 +10,7 @@
 #include "graph/control.h"
 #include "graph/formula.h"
 #include "graph/operator.h"
+#include "graph/rewrite.h"
 #include "support/lists.h"
 #include "support/visit.h"
 
@@ -56,6 +57,8 @@ std::vector<Requirement> restated(const std::vector<Requirement>& requirements, 
   return std::move(scope.requirements);
 }
 
+}  // namespace
+
 Graph rewritten(const Graph& graph, const std::function<Expr(const Expr&)>& rewrite) {
   Graph result =
       transform(graph, [&](const Node& node, const Tensors& inputs) { return rebuild(node, inputs, rewrite); });
@@ -63,8 +66,6 @@ Graph rewritten(const Graph& graph, const std::function<Expr(const Expr&)>& rewr
   result.requirements = restated(result.requirements, each);
   return result;
 }
-
-}  // namespace
 
 Graph::Graph(Tensors inputs_, Tensors outputs_, std::vector<std::string> names, std::vector<Requirement> requirements_,
              const Tensors& measures_)

@@ -14,12 +14,20 @@ namespace {
 
 constexpr int64_t largest_size = int64_t{1} << 40;
 
-/// A bound on how many elements a stage reads of any one tensor, which may be a table that it gathers from.
-Expr most_reads(const Stage& stage) {
-  const Expr points = product(extents_of(joined(stage.axes(), stage.reduce_axes())));
-  const bool is_known =
-      !stage.axes().empty() && points->is_index && !points->has_load && !uses_any(points, stage.axes());
-  return is_known ? points * std::ssize(stage.loads()) : Expr(INT64_MAX);
+/// A bound on the bytes that a stage touches of a tensor, of which it may take only a part, as of a table or a cache.
+Expr bytes_touched(const Stage& stage, const Tensor& tensor) {
+  const Exprs axes = joined(stage.axes(), stage.reduce_axes());
+  const auto* scatter = std::get_if<Scatter>(&stage.definition);
+  const bool is_updated = scatter != nullptr && (tensor == scatter->data || tensor == stage.outputs[0]);
+  if (axes.empty() || (!is_updated && contains(stage.outputs, tensor))) return size_in_bytes(*tensor.array());
+
+  Expr count = is_updated ? product(extents_of(axes)) : 0;
+  for (const Expr& element : stage.loads()) {
+    if (element->array == tensor.array())
+      count = count + product(extents_of(filtered(axes, [&](const Expr& a) { return uses(element, a); })));
+  }
+  const bool is_known = count->is_index && !count->has_load && !uses_any(count, axes);
+  return (is_known ? minimum(tensor.size(), count) : tensor.size()) * size_of(tensor.dtype());
 }
 
 }  // namespace
@@ -43,7 +51,7 @@ bool ScheduleWriter::is_bound(const Exprs& roots) const {
 void ScheduleWriter::write_stages() {
   assert_ready_requirements();
   for (const Stage* stage : schedule_.stages()) {
-    if (!stage->is_root() || stage->folded) continue;
+    if (!stage->is_root() || stage->folded || stage->is_given) continue;
     require_bound(*stage);
     const size_t known = bound_.size();
     if (std::holds_alternative<Measure>(stage->definition)) {
@@ -70,13 +78,13 @@ void ScheduleWriter::write_kernels(const Stage& root) {
     for (const Tensor& input : stage->inputs) {
       if (!contains(members, schedule_.producer(input)) && !contains(touched, input)) {
         touched.push_back(input);
-        cost.bytes = cost.bytes + minimum(input.size(), most_reads(*stage)) * size_of(input.dtype());
+        cost.bytes = cost.bytes + bytes_touched(*stage, input);
       }
     }
     if (!stage->loop_owner().is_root() || !nests_.is_stored(*stage)) continue;
     for (const Tensor& output : stage->outputs) {
       touched.push_back(output);
-      cost.bytes = cost.bytes + size_in_bytes(*output.array());
+      cost.bytes = cost.bytes + bytes_touched(*stage, output);
     }
   }
   for (const Tensor& tensor : touched) allocate(tensor);

@@ -82,6 +82,8 @@ bool is_empty(const Stage& stage) { return contains(extents_of(joined(stage.axes
 
 bool can_cache(const Stage& stage, const Expr& factor) {
   const auto is_safe = [](const Expr& e) { return proven(in_bounds(e->args, e->array->shape)); };
+  const auto stays = [&](const Expr& e) { return contains(stage.read_in_place, Tensor(e->array)); };
+  if (std::ranges::any_of(find_all({factor}, Op::Load), stays)) return false;
   return !is_empty(stage) && !is_ragged(stage) && !factor->has_check &&
          (proven(stage.formula()->where) || std::ranges::all_of(find_all({factor}, Op::Load), is_safe));
 }

@@ -32,7 +32,8 @@ bool multiplies_bytes(const Stage& stage);
 bool is_ragged(const Stage& stage);
 /// Whether it is known to have no points. Its formula is then never evaluated, and may read anywhere.
 bool is_empty(const Stage& stage);
-/// Whether a factor of a reduction can be evaluated for all values of its axes, even those that it leaves out.
+/// Whether a factor of a reduction can be evaluated for all values of its axes, even those that it leaves out,
+/// and may be stored.
 bool can_cache(const Stage& stage, const Expr& factor);
 /// How many points of the stage evaluate one value of `part`.
 double repeats_of(const Stage& stage, const Expr& part);

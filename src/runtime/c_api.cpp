@@ -21,6 +21,7 @@ struct tenfold_model {
     for (const TensorSpec& spec : variant.signature.inputs) inputs.push_back(view(spec));
     for (const TensorSpec& spec : variant.signature.outputs) outputs.push_back(view(spec));
     for (const StepSpec& spec : variant.signature.steps) steps.push_back(view(spec));
+    for (const CacheSpec& spec : variant.signature.cache) cached.push_back(view(spec.past));
     description = {.target = variant.cpu.c_str(),
                    .threads = program.threads(),
                    .input_count = inputs.size(),
@@ -31,7 +32,9 @@ struct tenfold_model {
                    .steps = steps.data(),
                    .weight_bytes = static_cast<size_t>(variant.weight_bytes),
                    .artifact = program.artifact().data(),
-                   .artifact_bytes = program.artifact().size()};
+                   .artifact_bytes = program.artifact().size(),
+                   .cached_count = cached.size(),
+                   .cached = cached.data()};
   }
 
   tenfold_tensor_spec view(const TensorSpec& spec) {
@@ -49,10 +52,16 @@ struct tenfold_model {
   tenfold_description description{};
 
   // What the description points into.
-  std::vector<tenfold_tensor_spec> inputs, outputs;
+  std::vector<tenfold_tensor_spec> inputs, outputs, cached;
   std::vector<tenfold_step_spec> steps;
   std::list<std::vector<tenfold_dimension>> shapes;
   std::list<std::vector<const char*>> sources;
+};
+
+struct tenfold_cache {
+  const Program& program;
+  KvCache contents;
+  mutable std::atomic<bool> is_busy = false;
 };
 
 namespace {
@@ -79,6 +88,15 @@ tenfold_status attempt(auto body, const char* file = nullptr) {
   } catch (const std::exception& error) {
     return failure(TENFOLD_INTERNAL_ERROR, error.what());
   }
+}
+
+/// Runs `body` unless another thread is using the cache.
+tenfold_status attempt_alone(const tenfold_cache* cache, auto body) {
+  if (cache->is_busy.exchange(true))
+    return attempt([] { refuse<InvalidInput>("another call is using the cache; each sequence needs one of its own"); });
+  const tenfold_status status = attempt(body);
+  cache->is_busy = false;
+  return status;
 }
 
 }  // namespace
@@ -131,6 +149,43 @@ tenfold_status tenfold_profile(const tenfold_model* model, const tenfold_input* 
 }
 
 void tenfold_release(void* data) { recycle_output(data); }
+
+tenfold_status tenfold_cache_create(const tenfold_model* model, int64_t capacity, tenfold_cache** cache) {
+  *cache = nullptr;
+  return attempt([&] { *cache = new tenfold_cache{model->program, {model->program.variant().signature, capacity}}; });
+}
+
+tenfold_status tenfold_cache_copy(const tenfold_cache* cache, tenfold_cache** copy) {
+  *copy = nullptr;
+  return attempt_alone(cache, [&] { *copy = new tenfold_cache{cache->program, cache->contents}; });
+}
+
+void tenfold_cache_free(tenfold_cache* cache) { delete cache; }
+
+tenfold_status tenfold_cache_run(tenfold_cache* cache, const tenfold_input* inputs, size_t input_count,
+                                 tenfold_output* outputs, tenfold_step_cost* costs) {
+  return attempt_alone(cache, [&] { cache->program.step(cache->contents, {inputs, input_count}, outputs, costs); });
+}
+
+int64_t tenfold_cache_length(const tenfold_cache* cache) { return cache->contents.length(); }
+int64_t tenfold_cache_capacity(const tenfold_cache* cache) { return cache->contents.capacity(); }
+
+tenfold_status tenfold_cache_set_capacity(tenfold_cache* cache, int64_t capacity) {
+  return attempt_alone(cache, [&] { cache->contents.set_capacity(capacity); });
+}
+
+tenfold_status tenfold_cache_truncate(tenfold_cache* cache, int64_t length) {
+  return attempt_alone(cache, [&] { cache->contents.truncate(length); });
+}
+
+tenfold_status tenfold_cache_read(const tenfold_cache* cache, size_t tensor, tenfold_output* output) {
+  output->data = nullptr;
+  return attempt_alone(cache, [&] { cache->contents.read(tensor, *output); });
+}
+
+tenfold_status tenfold_cache_write(tenfold_cache* cache, const tenfold_input* pasts, size_t past_count) {
+  return attempt_alone(cache, [&] { cache->contents.write({pasts, past_count}); });
+}
 
 // <tenfold/gpu.h>
 

@@ -74,7 +74,10 @@ void Executor::run(std::span<const tenfold_input> given, tenfold_output* outputs
   const std::span results(outputs, signature_.outputs.size());
   for (tenfold_output& output : results) output.data = nullptr;
   if (costs != nullptr) std::fill_n(costs, signature_.steps.size(), tenfold_step_cost{});
+  if (cache_ == nullptr && !signature_.cache.empty())
+    refuse<InvalidInput>("the model was compiled with kv_cache, so it runs only through a cache; make one of it");
   inputs = binder_.bind(given);
+  if (cache_ != nullptr) inputs = cache_->begin_step({inputs, signature_.inputs.size()});
   outputs_ = outputs;
   costs_ = costs;
   allocations_ = 0;
@@ -89,6 +92,14 @@ void Executor::run(std::span<const tenfold_input> given, tenfold_output* outputs
     }
     throw;
   }
+}
+
+void Executor::step(KvCache& cache, std::span<const tenfold_input> given, tenfold_output* outputs,
+                    tenfold_step_cost* costs) {
+  const auto forget = [this](KvCache*) { cache_ = nullptr; };
+  const std::unique_ptr<KvCache, decltype(forget)> in_use(cache_ = &cache, forget);
+  run(given, outputs, costs);
+  cache.commit();
 }
 
 void Executor::enter() {
@@ -159,20 +170,11 @@ void* Executor::grow(size_t block, size_t bytes) {
 }
 
 void* Executor::allocate_output(int64_t position, const int64_t* shape) {
-  const TensorSpec& spec = signature_.outputs[position];
+  const int64_t own = std::ssize(signature_.outputs);
+  if (position >= own) return cache_->output(position - own, shape);
   tenfold_output& output = outputs_[position];
-  std::copy_n(shape, spec.shape.size(), output.shape);
-  output.bytes = dense_bytes(spec.dtype, {shape, spec.shape.size()});
-  if (output.buffer == nullptr) return output.data = acquire(output.bytes);
-
-  if (output.bytes > output.capacity) {
-    refuse<InvalidInput>("output ", quote(spec.name), " needs ", output.bytes, " bytes, but its buffer has ",
-                         output.capacity);
-  }
-  if (reinterpret_cast<uintptr_t>(output.buffer) % size_of(spec.dtype) != 0) {
-    refuse<InvalidInput>("the buffer of output ", quote(spec.name), " is not aligned for ", name_of(spec.dtype));
-  }
-  return output.data = output.buffer;
+  prepare_output(signature_.outputs[position], shape, output);
+  return output.data = output.buffer != nullptr ? output.buffer : acquire(output.bytes);
 }
 
 }  // namespace tenfold::runtime

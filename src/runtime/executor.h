@@ -10,6 +10,7 @@
 
 #include "runtime/abi.h"
 #include "runtime/inputs.h"
+#include "runtime/kv_cache.h"
 #include "runtime/memory.h"
 #include "runtime/pool.h"
 
@@ -25,6 +26,8 @@ class Executor : protected abi::Call {
 
   /// As `tenfold_profile`, or with null `costs` as `tenfold_run`, but it throws.
   virtual void run(std::span<const tenfold_input> given, tenfold_output* outputs, tenfold_step_cost* costs);
+  /// The same for a model that keeps a cache.
+  void step(KvCache& cache, std::span<const tenfold_input> given, tenfold_output* outputs, tenfold_step_cost* costs);
 
  protected:
   // What differs on a GPU.
@@ -63,6 +66,7 @@ class Executor : protected abi::Call {
   size_t scratch_stride_ = 0;  ///< Never shrinks, so that each thread keeps its addresses and its cache lines.
 
   // The call in progress.
+  KvCache* cache_ = nullptr;
   tenfold_output* outputs_ = nullptr;
   tenfold_step_cost* costs_ = nullptr;
   size_t allocations_ = 0;

@@ -39,12 +39,14 @@ void check_intact(bool condition) {
 void fields(auto& code, DimensionSpec& d) { code.each(d.size, d.name); }
 void fields(auto& code, TensorSpec& t) { code.each(t.name, t.dtype, t.shape, t.default_offset, t.default_shape); }
 void fields(auto& code, StepSpec& s) { code.each(s.name, s.sources); }
+void fields(auto& code, CacheSpec& c) { code.each(c.past, c.axis, c.is_transposed, c.is_preallocated); }
 void fields(auto& code, Signature& s) { code.each(s.inputs, s.outputs, s.steps); }
 void fields(auto& code, DeviceKernel& k) { code.each(k.name, k.threads, k.shared_bytes, k.parameters, k.watches); }
 void fields(auto& code, DeviceCode& d) { code.each(d.api, d.text, d.binary, d.kernels, d.messages, d.failure_words); }
 void fields(auto& code, Variant& v) {
   code.each(v.cpu, v.architecture, v.features, v.signature, v.elf, v.weight_offset, v.weight_bytes);
   if (code.version >= 2) code.each(v.device);
+  if (code.version >= 3) code.each(v.signature.cache);
 }
 
 struct Writer {
@@ -114,12 +116,17 @@ void check_bounds(const Variant& variant, int64_t total_bytes) {
   check_intact(variant.weight_bytes >= 0 && variant.weight_bytes <= total_bytes - variant.weight_offset);
   for (const TensorSpec& output : variant.signature.outputs) check_intact(output.shape.size() <= TENFOLD_MAX_RANK);
   for (const TensorSpec& input : variant.signature.inputs) check_intact(input.default_offset <= variant.weight_bytes);
+  for (const CacheSpec& kept : variant.signature.cache)
+    check_intact(kept.axis >= 0 && kept.axis < std::ssize(kept.past.shape) &&
+                 kept.past.shape.size() <= TENFOLD_MAX_RANK);
 }
 
 }  // namespace
 
 Layout lay_out(std::vector<Variant>& variants) {
-  const uint64_t version = std::ranges::all_of(variants, [](const Variant& v) { return v.device.api.empty(); }) ? 1 : 2;
+  uint64_t version = 1;
+  for (const Variant& v : variants)
+    version = std::max<uint64_t>(version, !v.signature.cache.empty() ? 3 : !v.device.api.empty() ? 2 : 1);
   Writer trial{version};
   trial.write(variants);
   int64_t end = std::ssize(trial.bytes);

@@ -13,8 +13,9 @@
 
 namespace tenfold::runtime {
 
-/// The newest format that this runtime reads. It writes the oldest that can hold a model: 2 adds code for a GPU.
-inline constexpr uint64_t format_version = 2;
+/// The newest format that this runtime reads. It writes the oldest that can hold a model: 2 adds code for a GPU,
+/// and 3 a KV cache.
+inline constexpr uint64_t format_version = 3;
 
 /// The largest page size of any supported system, so that weights can be mapped on all.
 inline constexpr int64_t weight_alignment = int64_t{64} << 10;

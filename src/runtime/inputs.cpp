@@ -76,6 +76,19 @@ std::string describe(std::span<const DimensionSpec> shape) {
 
 bool is_dense(const tenfold_input& input, DType dtype) { return dense_run(input, dtype).axis == 0; }
 
+void prepare_output(const TensorSpec& spec, const int64_t* shape, tenfold_output& output) {
+  std::copy_n(shape, spec.shape.size(), output.shape);
+  output.bytes = dense_bytes(spec.dtype, {shape, spec.shape.size()});
+  if (output.buffer == nullptr) return;
+  if (output.bytes > output.capacity) {
+    refuse<InvalidInput>("output ", quote(spec.name), " needs ", output.bytes, " bytes, but its buffer has ",
+                         output.capacity);
+  }
+  if (reinterpret_cast<uintptr_t>(output.buffer) % size_of(spec.dtype) != 0) {
+    refuse<InvalidInput>("the buffer of output ", quote(spec.name), " is not aligned for ", name_of(spec.dtype));
+  }
+}
+
 void copy_dense(const tenfold_input& input, DType dtype, std::byte* destination) {
   if (dense_bytes(dtype, {input.shape, input.rank}) == 0) return;
   const Run run = dense_run(input, dtype);

@@ -51,6 +51,9 @@ std::string describe(std::span<const DimensionSpec> shape);
 /// Whether the elements lie in one piece, in row-major order.
 bool is_dense(const tenfold_input& input, DType dtype);
 
+/// Gives `output` its shape and size, and refuses a buffer of the caller's that cannot take it.
+void prepare_output(const TensorSpec& spec, const int64_t* shape, tenfold_output& output);
+
 /// Copies `input`, whose type is `dtype` and whose strides may be null, to dense row-major memory.
 void copy_dense(const tenfold_input& input, DType dtype, std::byte* destination);
 

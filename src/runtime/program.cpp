@@ -54,6 +54,11 @@ void Program::run(std::span<const tenfold_input> inputs, tenfold_output* outputs
   with_executor([&](Executor& executor) { executor.run(inputs, outputs, costs); });
 }
 
+void Program::step(KvCache& cache, std::span<const tenfold_input> inputs, tenfold_output* outputs,
+                   tenfold_step_cost* costs) const {
+  with_executor([&](Executor& executor) { executor.step(cache, inputs, outputs, costs); });
+}
+
 void Program::run_on_stream(std::span<const tenfold_input> inputs, tenfold_output* outputs, void* stream) const {
   if (variant_.device.api != "cuda")
     refuse<InvalidInput>("only a model for CUDA takes a GPU's memory, and this one is for ", quote(variant_.cpu));

@@ -31,6 +31,8 @@ class Program {
 
   /// As `Executor::run`, from any thread.
   void run(std::span<const tenfold_input> inputs, tenfold_output* outputs, tenfold_step_cost* costs) const;
+  void step(KvCache& cache, std::span<const tenfold_input> inputs, tenfold_output* outputs,
+            tenfold_step_cost* costs) const;
   /// As `DeviceExecutor::run_on_stream`, from any thread.
   void run_on_stream(std::span<const tenfold_input> inputs, tenfold_output* outputs, void* stream) const;
 

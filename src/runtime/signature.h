@@ -27,10 +27,20 @@ struct StepSpec {
   std::vector<std::string> sources;  ///< The model's nodes that it computes.
 };
 
+/// A tensor of a KV cache.
+struct CacheSpec {
+  TensorSpec past;              ///< The input that it was.
+  int64_t axis = 0;             ///< Of its rows, one for each token.
+  int64_t is_transposed = 0;    ///< It is stored with that axis last.
+  int64_t is_preallocated = 0;  ///< It has all of its rows from the start, and a step overwrites some.
+};
+
 struct Signature {
   std::vector<TensorSpec> inputs;
   std::vector<TensorSpec> outputs;
   std::vector<StepSpec> steps;
+  /// The code has an input and an output for each, after those above, and then an empty one of each for the length.
+  std::vector<CacheSpec> cache;
 };
 
 }  // namespace tenfold

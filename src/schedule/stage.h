@@ -56,6 +56,7 @@ class Stage : public LoopNest {
 
   Definition definition;
   Tensors inputs, outputs;
+  Tensors read_in_place;             ///< The inputs that the planner must not copy or pack.
   std::vector<std::string> sources;  ///< Of its own node and of those inlined into it.
   Layout layout;
   std::list<Specialization> specializations;
@@ -67,6 +68,7 @@ class Stage : public LoopNest {
   bool pinned = false;      ///< Scheduled by hand, so the planner leaves it alone.
   bool is_cache = false;    ///< A primitive made it.
   bool is_kept = false;     ///< Made by hand, so the planner may arrange its loops but not inline it.
+  bool is_given = false;    ///< The caller's buffer holds its values already, so it never runs.
   int order = 0;            ///< Its place among the stages, as of the last `Schedule::stages`.
 
   Stage* consumer = nullptr;  ///< It is computed, as far as needed, in each iteration of this stage's loop `level`.

@@ -139,3 +139,36 @@ def convolutional():
         means = GlobalAveragePool(p2) flat = Flatten(means)
         hidden = Gemm<transB=1>(flat, w_24x32_d, w_24_d) logits = MatMul(hidden, w_24x10_e)
         chances = Softmax(logits) }""")
+
+
+def grouped_decoder(rows="past"):
+    """As ONNX Runtime's model builder writes it, with the lengths taken from the mask."""
+    cache = f"float[batch, 2, {rows}, 16]"
+    layer = f"""
+        in# = SimplifiedLayerNormalization(x#, gain_#) qkv# = MatMul(in#, w_{HIDDEN}x128_#)
+        mixed#, present_k#, present_v# =
+            com.microsoft.GroupQueryAttention<num_heads=4, kv_num_heads=2, do_rotary=1>
+            (qkv#, "", "", past_k#, past_v#, ends, total, w_{PLACES}x8_cos, w_{PLACES}x8_sin)
+        out# = MatMul(mixed#, w_64x{HIDDEN}_#) x@ = Add(x#, out#)"""
+    pasts = layers(f", {cache} past_k#, {cache} past_v#", 2)
+    presents = pasts.replace(f", {rows},", ", ?,").replace("past_", "present_")
+    model = build(f"""(int64[batch, tokens] ids, int64[batch, keys] mask{pasts})
+        => (float[batch, tokens, {WORDS}] logits{presents}) {{
+        counts = ReduceSum(mask, i1) lasts = Sub(counts, i1) ends = Cast<to=6>(lasts)
+        shape = Shape(mask) keys = Gather(shape, second) total = Cast<to=6>(keys)
+        x0 = Gather(w_{WORDS}x{HIDDEN}_words, ids) {layers(layer, 2)}
+        logits = MatMul(x2, w_{HIDDEN}x{WORDS}_logits) }}""")
+    model.opset_import.add(domain="com.microsoft", version=1)
+    return model
+
+
+def static_decoder(rows):
+    """One layer whose cache has a fixed shape. An input says where to write."""
+    cache = f"float[batch, {HEADS}, {rows}, {WIDTH}]"
+    text = f"""(int64[batch, tokens] ids, int64[batch] starts, {cache} past_k, {cache} past_v)
+        => (float[batch, {HEADS}, tokens, {WIDTH}] mixed, {cache} present_k, {cache} present_v) {{
+        x = Gather(w_{WORDS}x{HIDDEN}_words, ids) {dense("k", "x")} {dense("v", "x")}
+        {heads("queries", "x")} {heads("new_k", "k")} {heads("new_v", "v")}
+        present_k = TensorScatter(past_k, new_k, starts) present_v = TensorScatter(past_v, new_v, starts)
+        mixed = Attention(queries, present_k, present_v) }}"""
+    return build(text, opset=24)

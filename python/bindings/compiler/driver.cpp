@@ -36,6 +36,7 @@ void bind_driver(nb::module_& module) {
       .def_rw("expansions", &CompileOptions::expansions)
       .def_rw("dims", &CompileOptions::dims)
       .def_rw("schedule", &CompileOptions::schedule)
+      .def_rw("kv_cache", &CompileOptions::kv_cache)
       .def_rw("outputs", &CompileOptions::outputs)
       .def_rw("dump_dir", &CompileOptions::dump_dir);
 

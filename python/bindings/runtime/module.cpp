@@ -49,9 +49,21 @@ nb::list describe(std::span<const tenfold_tensor_spec> specs, bool optional = fa
   return described;
 }
 
-Arguments::TypeOf input_types(const Model& model) {
-  return [&model](const char* name, size_t position) -> tenfold_dtype {
-    for (const tenfold_tensor_spec& spec : model.inputs()) {
+// A runner is a model or a cache.
+
+const Model& model_of(const Model& model) { return model; }
+const Model& model_of(const Model::Cache& cache) { return cache.model(); }
+
+tenfold_status run_raw(const Model& model, std::span<const tenfold_input> inputs, tenfold_output* outputs) {
+  return tenfold_run(model.handle(), inputs.data(), inputs.size(), outputs);
+}
+tenfold_status run_raw(const Model::Cache& cache, std::span<const tenfold_input> inputs, tenfold_output* outputs) {
+  return tenfold_cache_run(cache.handle(), inputs.data(), inputs.size(), outputs, nullptr);
+}
+
+Arguments::TypeOf input_types(std::span<const tenfold_tensor_spec> specs) {
+  return [first = specs.data(), count = specs.size()](const char* name, size_t position) -> tenfold_dtype {
+    for (const tenfold_tensor_spec& spec : std::span(first, count)) {
       if (name != nullptr ? std::string_view(spec.name) == name : !spec.optional && position-- == 0) return spec.dtype;
     }
     return 0;
@@ -59,12 +71,13 @@ Arguments::TypeOf input_types(const Model& model) {
 }
 
 /// Uses the C API, since `Model::run` allocates for each array and a small model runs in less time than that takes.
-std::pmr::vector<nb::object> execute(const Model& model, Arguments& arguments) {
-  const auto specs = model.outputs();
+template <class Runner>
+std::pmr::vector<nb::object> execute(Runner& runner, Arguments& arguments) {
+  const auto specs = model_of(runner).outputs();
   std::pmr::vector<tenfold_output> outputs(specs.size(), arguments.arena());
   {
     const nb::gil_scoped_release unlocked;
-    Model::check(tenfold_run(model.handle(), arguments.inputs().data(), arguments.inputs().size(), outputs.data()));
+    Model::check(run_raw(runner, arguments.inputs(), outputs.data()));
   }
   // Each buffer gets its owner before anything else can fail.
   std::pmr::vector<nb::object> arrays(specs.size(), arguments.arena());
@@ -77,30 +90,33 @@ std::pmr::vector<nb::object> execute(const Model& model, Arguments& arguments) {
   return arrays;
 }
 
-nb::object call(const Model& model, const nb::args& positional, const nb::kwargs& named) {
-  Arguments arguments(input_types(model));
-  DeviceCall on_gpu(model, arguments);
+template <class Runner>
+nb::object call(Runner& runner, const nb::args& positional, const nb::kwargs& named) {
+  Arguments arguments(input_types(model_of(runner).inputs()));
+  DeviceCall on_gpu(model_of(runner), arguments);
   for (const nb::handle value : positional) arguments.add(nullptr, value);
   if (named.size() > 0) arguments.add_all(named);
-  const auto arrays = on_gpu ? on_gpu.execute() : execute(model, arguments);
+  const auto arrays = on_gpu ? on_gpu.execute() : execute(runner, arguments);
   if (arrays.size() == 1) return arrays.front();
   nb::list all;
   for (const nb::object& array : arrays) all.append(array);
   return nb::tuple(all);
 }
 
-nb::dict run(const Model& model, nb::handle feed) {
-  Arguments arguments(input_types(model));
-  DeviceCall on_gpu(model, arguments);
+template <class Runner>
+nb::dict run(Runner& runner, nb::handle feed) {
+  Arguments arguments(input_types(model_of(runner).inputs()));
+  DeviceCall on_gpu(model_of(runner), arguments);
   arguments.add_all(feed);
-  const auto arrays = on_gpu ? on_gpu.execute() : execute(model, arguments);
+  const auto arrays = on_gpu ? on_gpu.execute() : execute(runner, arguments);
   nb::dict results;
-  for (size_t i = 0; i < arrays.size(); ++i) results[model.outputs()[i].name] = arrays[i];
+  for (size_t i = 0; i < arrays.size(); ++i) results[model_of(runner).outputs()[i].name] = arrays[i];
   return results;
 }
 
-nb::list profile(const Model& model, nb::handle feed) {
-  Arguments arguments(input_types(model));
+template <class Runner>
+nb::list profile(Runner& runner, nb::handle feed) {
+  Arguments arguments(input_types(model_of(runner).inputs()));
   arguments.add_all(feed);
   std::vector<Model::Input> inputs;
   for (const auto& [name, data, dtype, rank, shape, strides] : arguments.inputs()) {
@@ -108,7 +124,7 @@ nb::list profile(const Model& model, nb::handle feed) {
   }
   const std::vector<Model::Step> steps = [&] {
     const nb::gil_scoped_release unlocked;
-    return model.profile(inputs);
+    return runner.profile(inputs);
   }();
 
   nb::list rows;
@@ -125,8 +141,57 @@ std::pair<nb::bytes, int> pickled(const Model& model) {
           about.threads < runtime::available_cpus() ? about.threads : 0};
 }
 
+template <class Runner>
+nb::class_<Runner> bind_runner(nb::module_& module, const char* name, const char* description) {
+  return nb::class_<Runner>(module, name, description)
+      .def("__call__", call<Runner>,
+           nb::sig("def __call__(self, *args: tenfold.types.Input, **kwargs: tenfold.types.Input) -> typing.Any"),
+           "Runs the model. Gives one array, or a tuple of several.")
+      .def("run", run<Runner>, "feed"_a.none(),
+           nb::sig("def run(self, feed: tenfold.types.Feed) -> dict[str, tenfold.types.Array]"),
+           "Runs the model on inputs by name. The outputs are in the graph's order.")
+      .def("profile", profile<Runner>, "feed"_a.none(),
+           nb::sig("def profile(self, feed: tenfold.types.Feed) -> list[tenfold.types.Step]"),
+           "Runs the model once, and gives a row for each kernel.");
+}
+
+nb::dict read_cache(const Model::Cache& cache) {
+  nb::dict pasts;
+  for (size_t tensor = 0; const tenfold_tensor_spec& spec : cache.model().cached()) {
+    tenfold_output output{};
+    Model::check(tenfold_cache_read(cache.handle(), tensor++, &output));
+    nb::capsule owner(output.data, [](void* data) noexcept { tenfold_release(data); });
+    pasts[spec.name] = numpy_array(spec.dtype, {output.shape, spec.rank}, output.data, std::move(owner));
+  }
+  return pasts;
+}
+
+void write_cache(Model::Cache& cache, nb::handle pasts) {
+  Arguments arguments(input_types(cache.model().cached()));
+  arguments.add_all(pasts);
+  Model::check(tenfold_cache_write(cache.handle(), arguments.inputs().data(), arguments.inputs().size()));
+}
+
+void bind_cache(nb::module_& module) {
+  using Cache = Model::Cache;
+  bind_runner<Cache>(module, "Cache", "The keys and values of a batch of sequences. Each call adds its tokens to them.")
+      .def_prop_ro("length", &Cache::length, "The tokens that it holds.")
+      .def_prop_rw(
+          "capacity",
+          [](const Cache& self) { return self.capacity() > 0 ? std::optional(self.capacity()) : std::nullopt; },
+          [](Cache& self, std::optional<int64_t> capacity) { self.set_capacity(capacity.value_or(0)); },
+          "capacity"_a.none(), "The most tokens that it takes, or None if it grows.")
+      .def("truncate", &Cache::truncate, "length"_a, "Keeps the first `length` tokens.")
+      .def("reset", &Cache::reset, "Empties it. The next call may have another batch size.")
+      .def("copy", &Cache::copy, "A cache with the same contents, which goes its own way from here.")
+      .def("read", read_cache, nb::sig("def read(self) -> dict[str, tenfold.types.Array]"),
+           "Copies of the pasts, as the original model would take them.")
+      .def("write", write_cache, "pasts"_a.none(), nb::sig("def write(self, pasts: tenfold.types.Feed) -> None"),
+           "Replaces the contents by copies of `pasts`.");
+}
+
 void bind_model(nb::module_& module) {
-  nb::class_<Model>(module, "Model", "A compiled model. Any number of threads may call it at once.")
+  bind_runner<Model>(module, "Model", "A compiled model. Any number of threads may call it at once.")
       .def_prop_ro(
           "inputs", [](const Model& self) { return describe(self.inputs()); },
           nb::sig("def inputs(self) -> list[tenfold.types.TensorSpec]"), "The inputs that every call needs, in order.")
@@ -141,15 +206,14 @@ void bind_model(nb::module_& module) {
           "target", [](const Model& self) { return self.description().target; }, "The CPU or GPU that the code is for.")
       .def_prop_ro(
           "threads", [](const Model& self) { return self.description().threads; }, "The most threads that a call uses.")
-      .def("__call__", call,
-           nb::sig("def __call__(self, *args: tenfold.types.Input, **kwargs: tenfold.types.Input) -> typing.Any"),
-           "Runs the model. Gives one array, or a tuple of several.")
-      .def("run", run, "feed"_a.none(),
-           nb::sig("def run(self, feed: tenfold.types.Feed) -> dict[str, tenfold.types.Array]"),
-           "Runs the model on inputs by name. The outputs are in the graph's order.")
-      .def("profile", profile, "feed"_a.none(),
-           nb::sig("def profile(self, feed: tenfold.types.Feed) -> list[tenfold.types.Step]"),
-           "Runs the model once, and gives a row for each kernel.")
+      .def_prop_ro(
+          "cached", [](const Model& self) { return describe(self.cached()); },
+          nb::sig("def cached(self) -> list[tenfold.types.TensorSpec]"), "The inputs that a cache took the place of.")
+      .def(
+          "new_cache",
+          [](const Model& self, std::optional<int64_t> capacity) { return self.new_cache(capacity.value_or(0)); },
+          "capacity"_a = nb::none(),
+          "For a model compiled with `kv_cache`: an empty cache for `capacity` tokens, or one that grows.")
       .def(
           "save", [](const Model& self, const std::filesystem::path& path) { self.save(path); }, "path"_a,
           nb::sig("def save(self, path: tenfold.types.Path) -> None"), nb::call_guard<nb::gil_scoped_release>(),
@@ -172,6 +236,7 @@ void bind_model(nb::module_& module) {
 NB_MODULE(_runtime, module) {
   import_numpy();
   nb::register_exception_translator(translate);
+  bind_cache(module);
   bind_model(module);
   bind_device_array(module);
   module.def(
