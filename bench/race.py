@@ -9,14 +9,15 @@ import os
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
 from bench.accuracy import WrongAnswer, check_outputs
-from bench.engines import ENGINES, Settings, reference_outputs
+from bench.engines import ENGINES, Runner, Settings, reference_outputs
 from bench.workloads import Array, Case
 
 ROUND_SECONDS = 0.08
@@ -25,6 +26,9 @@ WARM_UP_SECONDS = 0.3
 PAUSE_SECONDS = 0.02
 LONGEST_PAUSE_SECONDS = 1.0
 EXIT_SECONDS = 10.0
+
+Check = Callable[[Sequence[Array], Sequence[Array]], float]
+Loader = Callable[[str], Runner]  # Runs in the engine's own process, and gets an empty folder for a cache.
 
 
 class EngineFailure(Exception):
@@ -57,15 +61,28 @@ def race(
     engines: Sequence[str],
     settings: Settings,
     rounds: int,
-    check: Callable[[Sequence[Array], Sequence[Array]], float] = check_outputs,
+    check: Check = check_outputs,
 ) -> Race:
     """Checks each engine's outputs, then times those that are right. One's failure does not stop the rest."""
-    expected = reference_outputs(case, case.load_feed())
+    loaders = {engine: partial(load_case, engine, case, settings) for engine in engines}
+    return Race(case, settings, take_turns(loaders, reference_outputs(case, case.load_feed()), rounds, check))
+
+
+def load_case(engine: str, case: Case, settings: Settings, cache: str) -> Runner:
+    if variable := ENGINES[engine].cache_variable:
+        os.environ[variable] = cache
+    return ENGINES[engine].load(case, case.load_feed(), settings)
+
+
+def take_turns(
+    loaders: Mapping[str, Loader], expected: Sequence[Array], rounds: int, check: Check = check_outputs
+) -> dict[str, Result]:
+    engines = list(loaders)
     results = {engine: Result() for engine in engines}
     with ExitStack() as stack:
         workers = {}
         for engine, result in results.items():
-            workers[engine] = stack.enter_context(start_worker(engine, case, settings))
+            workers[engine] = stack.enter_context(start_worker(loaders[engine]))
             with recording_failure(result):
                 result.compile_seconds, outputs = receive(workers[engine])
                 result.error = check(outputs, expected)
@@ -77,7 +94,7 @@ def race(
                     with recording_failure(results[engine]):
                         workers[engine].send(ROUND_SECONDS)
                         results[engine].rounds.append(receive(workers[engine]))
-    return Race(case, settings, results)
+    return results
 
 
 @contextmanager
@@ -100,11 +117,11 @@ def receive(worker: Connection) -> Any:
 
 
 @contextmanager
-def start_worker(engine: str, case: Case, settings: Settings) -> Iterator[Connection]:
+def start_worker(load: Loader) -> Iterator[Connection]:
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
     with tempfile.TemporaryDirectory(prefix="tenfold-bench-") as cache:
-        process = context.Process(target=serve, args=(theirs, engine, case, settings, cache))
+        process = context.Process(target=serve, args=(theirs, load, cache))
         process.start()
         theirs.close()
         try:
@@ -116,12 +133,10 @@ def start_worker(engine: str, case: Case, settings: Settings) -> Iterator[Connec
             process.join()
 
 
-def serve(parent: Connection, engine: str, case: Case, settings: Settings, cache: str) -> None:
+def serve(parent: Connection, load: Loader, cache: str) -> None:
     """A worker's life: reports the compile time and the outputs, then times a round on each request."""
-    if variable := ENGINES[engine].cache_variable:
-        os.environ[variable] = cache
     try:
-        runner = ENGINES[engine].load(case, case.load_feed(), settings)
+        runner = load(cache)
         estimate = time_calls(runner.call, WARM_UP_SECONDS, group=1)
         group = max(1, int(SAMPLE_SECONDS / estimate))
         reply: object = (runner.compile_seconds, runner.outputs())

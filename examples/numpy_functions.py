@@ -1,7 +1,7 @@
-"""Typical NumPy functions under `tenfold.jit`. Run it to time each against NumPy on this machine."""
+"""A step of k-means under `tenfold.jit`: one compile for all sizes, timed against NumPy."""
 
 import timeit
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,92 +9,22 @@ import numpy as np
 import tenfold
 
 
-def standardize(x: Any) -> Any:
-    return (x - x.mean(0)) / np.sqrt(x.var(0) + 1e-5)
-
-
-def softmax(x: Any) -> Any:
-    e = np.exp(x - x.max(-1, keepdims=True))
-    return e / e.sum(-1, keepdims=True)
-
-
-def gelu(x: Any) -> Any:
-    return 0.5 * x * (1 + np.tanh(0.7978845608 * (x + 0.044715 * x * x * x)))
-
-
-def pairwise_distances(x: Any) -> Any:
-    return np.sqrt(((x[:, None] - x[None]) ** 2).sum(-1))
-
-
 def kmeans_step(points: Any, centers: Any) -> Any:
     nearest = ((points[:, None] - centers[None]) ** 2).sum(-1).argmin(1)
-    members = (nearest[:, None] == np.arange(len(centers))).astype(points.dtype)
+    members = (nearest[:, None] == np.arange(centers.shape[0], like=centers)).astype(points.dtype)
     return members.T @ points / np.maximum(members.sum(0), 1)[:, None]
 
 
-def heat_step(u: Any) -> Any:
-    out = u.copy()
-    out[1:-1, 1:-1] = 0.25 * (u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:])
-    return out
-
-
-def black_scholes(spot: Any, strike: Any, years: Any, rate: float, volatility: float) -> Any:
-    def normal_cdf(x: Any) -> Any:
-        return 0.5 * (1 + np.tanh(0.7978845608 * (x + 0.044715 * x * x * x)))
-
-    spread = volatility * np.sqrt(years)
-    d = (np.log(spot / strike) + (rate + volatility**2 / 2) * years) / spread
-    return spot * normal_cdf(d) - strike * np.exp(-rate * years) * normal_cdf(d - spread)
-
-
-def gravity(position: Any, mass: Any) -> Any:
-    apart = position[None] - position[:, None]
-    squared = (apart * apart).sum(-1) + 0.01
-    return (apart * (mass / (squared * np.sqrt(squared)))[..., None]).sum(1)
-
-
-def logistic_gradient(x: Any, labels: Any, weights: Any) -> Any:
-    return x.T @ (1 / (1 + np.exp(-(x @ weights))) - labels) / x.shape[0]
-
-
-def cross_entropy(logits: Any, labels: Any) -> Any:
-    shifted = logits - logits.max(1, keepdims=True)
-    return (np.log(np.exp(shifted).sum(1)) - np.take_along_axis(shifted, labels[:, None], 1)[:, 0]).mean()
-
-
-def workloads(n: int) -> dict[Callable[..., Any], tuple[Any, ...]]:
-    """Arguments for each function. Most have about n * n elements."""
-    rng = np.random.default_rng(0)
-
-    def draw(*shape: int) -> Any:
-        return rng.random(shape, np.float32)
-
-    return {
-        standardize: (draw(n, n),),
-        softmax: (draw(n, n),),
-        gelu: (draw(n, n),),
-        pairwise_distances: (draw(n // 2, 32),),
-        kmeans_step: (draw(20 * n, 16), draw(10, 16)),
-        heat_step: (draw(n, n),),
-        black_scholes: (draw(n * n) + 1, draw(n * n) + 1, draw(n * n) + 0.5, 0.02, 0.3),
-        gravity: (draw(n // 2, 3), draw(n // 2)),
-        logistic_gradient: (draw(10 * n, 100), draw(10 * n), draw(100) - 0.5),
-        cross_entropy: (draw(n, n), rng.integers(0, n, n)),
-    }
-
-
-def seconds(function: Callable[..., Any], arguments: tuple[Any, ...]) -> float:
-    return min(timeit.repeat(lambda: function(*arguments), number=1, repeat=10))
-
-
 def main() -> None:
-    gains = []
-    print(f"{'':20} {'NumPy':>10} {'Tenfold':>10}")
-    for function, arguments in workloads(1000).items():
-        plain, compiled = seconds(function, arguments), seconds(tenfold.jit(function), arguments)
-        gains.append(plain / compiled)
-        print(f"{function.__name__:20} {plain * 1e3:7.2f} ms {compiled * 1e3:7.2f} ms {gains[-1]:6.1f}x")
-    print(f"geometric mean {np.exp(np.log(gains).mean()):34.1f}x")
+    compiled, rng = tenfold.jit(kmeans_step), np.random.default_rng(0)
+    for count, clusters in ((1_000, 4), (20_000, 10)):
+        points = rng.random((count, 16), np.float32)
+        arguments = points, points[:clusters]
+        np.testing.assert_allclose(compiled(*arguments), kmeans_step(*arguments), atol=1e-3)
+        for name, function in (("tenfold", compiled), ("numpy", kmeans_step)):
+            seconds = min(timeit.repeat(partial(function, *arguments), number=1, repeat=10))
+            print(f"{count:6} points  {name:8} {seconds * 1e3:6.2f} ms")
+    print(f"compilations: {compiled.compilations}")
 
 
 if __name__ == "__main__":

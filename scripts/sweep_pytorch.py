@@ -59,7 +59,7 @@ def outcome(op: Any, sample: Any, tracing: str) -> tuple[str, list[str]]:
     module.graph.eliminate_dead_code()
     nodes = module.graph.find_nodes(op="placeholder")
     try:
-        _, missing = importer.convert(
+        _, missing, _ = importer.convert(
             module, [importer.stand_in(importer.recorded(x), x.name) for x in nodes]
         )
         if missing:

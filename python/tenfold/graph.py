@@ -91,17 +91,20 @@ class Graph:
         self,
         inputs: Tensor | Iterable[Tensor],
         outputs: Tensor | Expr | Iterable[Tensor | Expr] | Mapping[str, Tensor | Expr],
+        *,
+        measured: Iterable[Tensor] = (),
     ) -> None:
         """`inputs` are placeholders.
 
-        Outputs are named by the keys of a dict, or else output0, output1, ...
+        Outputs are named by the keys of a dict, or else output0, output1, ... `measured` names tensors whose
+        size comes from data, where the outputs use that size without reading the tensor.
         """
         names = list(outputs) if isinstance(outputs, Mapping) else []
         results = as_list(outputs.values() if isinstance(outputs, Mapping) else outputs)
         if not results:
             raise InvalidModel("a graph needs an output")
         raw_inputs, raw_outputs = ([as_tensor(t)._raw for t in side] for side in (as_list(inputs), results))
-        self._raw = _compiler.Graph(raw_inputs, raw_outputs, names)
+        self._raw = _compiler.Graph(raw_inputs, raw_outputs, names, [tensor._raw for tensor in measured])
 
     @staticmethod
     def _wrap(raw: _compiler.Graph) -> Graph:

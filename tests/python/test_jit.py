@@ -1,25 +1,27 @@
 """`tenfold.jit` against the same function in NumPy."""
 
 import collections
+import itertools
 
 import numpy as np
 import pytest
 
 import tenfold
-from examples import numpy_functions
+from bench import function_workloads
 from formula_runs import assert_same, floats, rng, whole
 from tenfold import InvalidInput, InvalidModel, Unsupported
+from tenfold.tracing import ufuncs
 
 
 def same_as_numpy(function, *arguments):
     assert_same(tenfold.jit(function)(*arguments), function(*arguments), 1e-4)
 
 
-@pytest.mark.parametrize("function", numpy_functions.workloads(2), ids=lambda function: function.__name__)
+@pytest.mark.parametrize("function", function_workloads.workloads(2), ids=lambda function: function.__name__)
 def test_typical_functions_compile_once_for_all_sizes(function):
     jitted = tenfold.jit(function)
     for size in (37, 2):
-        arguments = numpy_functions.workloads(size)[function]
+        arguments = function_workloads.workloads(size)[function]
         assert_same(jitted(*arguments), function(*arguments), 1e-3)
     assert jitted.compilations == 1
 
@@ -102,6 +104,71 @@ def test_functions():
     same_as_numpy(function, floats(4, 6), floats(6, 3), rng.integers(-3, 3, 5))
 
 
+def more_functions(x, y, ids):
+    counts, peaks = np.zeros_like(x), np.zeros(4, like=x) - np.full(4, 9.0, like=x)
+    np.add.at(counts, ids, x[0])
+    np.maximum.at(peaks, ids, y[:5, 0])
+    masked, holes = x.copy(), np.where(x > 1, np.inf, np.where(x < 0, np.nan, x))
+    masked[x > 0] += 1
+    masked[ids[:2], 1:] = x[None, :2, 1:]
+    return [
+        *(np.ones_like(x[x > 0]), x.sum() / x[x < 0].size, *divmod(x, 2), (x > 0) ** 2, np.round(x > 0)),
+        *(counts, peaks, masked, np.bincount(ids), np.bincount(ids, y[:5, 0], minlength=9)),
+        *(np.hstack([x, x]), np.hstack([ids, 1]), np.vstack([x, x[0]]), np.column_stack([x, x[:, 0]])),
+        *(*np.split(x, 2, axis=1), *np.split(x, [1, -1]), x.repeat(2, 1), np.concatenate([x, y], None)),
+        *(np.diag(x, 1), np.diag(ids, -1), np.diag(ids, 2), x.trace(), x.mT, np.atleast_2d(ids)),
+        *(np.tensordot(x, y, 1), np.tensordot(x, y, (1, 0)), np.dot(x, np.stack([y, y])), np.ptp(x, 0)),
+        *(np.nansum(holes, 0), np.nanmean(holes), np.nan_to_num(holes, posinf=5), np.isclose(holes, x)),
+        *(
+            np.subtract.outer(ids, x[0]),
+            *np.where(x > 0),
+            np.lib.stride_tricks.sliding_window_view(x, (2, 3)),
+        ),
+        *(x[np.arange(x.shape[0], like=x), ids[:4]], np.eye(x.shape[0], like=x), np.ones(x.shape, like=x)),
+    ]
+
+
+def test_more_functions_at_any_size():
+    jitted = tenfold.jit(more_functions)
+    for columns in (6, 8):
+        arguments = floats(4, columns), floats(columns, 3), np.array([3, 0, 1, 0, 0])
+        assert_same(jitted(*arguments), more_functions(*arguments), 1e-4)
+    assert jitted.compilations == 1
+
+
+TYPES = ["bool", "uint8", "int8", "int64", "uint64", "float32", "float64"]
+
+
+def extremes(dtype):
+    values = [0, 1, 3, -2, 100, 0.5, -0.0, np.inf, -np.inf, np.nan]
+    return np.array(values, dtype) if dtype.startswith("float") else np.array(values[:5]).astype(dtype)
+
+
+@pytest.mark.parametrize("name", sorted(name for name in ufuncs._TABLE if hasattr(np, name)))
+def test_each_ufunc_on_mixed_types(name):
+    """Through the interpreter, which is quicker for so many small graphs."""
+    ufunc, arrays = getattr(np, name), list(map(extremes, TYPES))
+    partners = (
+        [[]] if ufunc.nin == 1 else [[True], [2], [1.5], *([b[None]] for b in arrays[::2] + arrays[5:6])]
+    )
+    for a, rest in itertools.product(arrays, partners):
+        arguments = [a[:, None], *rest]
+        if name == "power" and np.ndim(rest[0]) and rest[0].dtype.kind in "iu":
+            arguments[1] = rest[0][:, :3]  # Integers to a power above 63 are a documented difference.
+        if name == "reciprocal" and a.dtype.kind != "f":
+            arguments[0] = a[1:]  # NumPy leaves 1 / 0 in integers to the processor.
+        try:
+            with np.errstate(all="ignore"):
+                expected = ufunc(*arguments)
+        except (TypeError, ValueError):
+            continue
+        graph = tenfold.jit(lambda a, *rest: ufunc(a, *rest)).graph(*arguments)
+        feed = dict(zip([x.name for x in graph.inputs], map(np.asarray, arguments), strict=False))
+        (actual,) = tenfold.interpret(graph, feed).values()
+        tolerance = 2e-3 if expected.dtype == "float16" else 1e-5
+        np.testing.assert_allclose(actual, expected, tolerance, 1e-30, err_msg=repr(arguments), strict=True)
+
+
 def test_writes_and_views():
     def function(x, ids):
         out = np.zeros_like(x)
@@ -182,6 +249,8 @@ def writes_a_transpose(x):
         (lambda x: np.gcd(x, x), Unsupported, "cannot trace np.gcd"),
         (lambda x: x.sum(initial=1), Unsupported, "initial"),
         (lambda x: np.add(x, 1, where=x > 0), Unsupported, "with where"),
+        (lambda x: len(x[x > 0]), Unsupported, "a size that comes from data"),
+        (lambda x: x.reshape(-1, order="F"), Unsupported, "order"),
         (lambda x: x.tolist(), Unsupported, "ndarray.tolist"),
         (lambda x: x << 1, InvalidModel, "left_shift"),
     ],

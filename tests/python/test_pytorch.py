@@ -54,7 +54,7 @@ def test_dynamic_dimensions_compile_once(compilations):
         ids[0] = 1  # No key is visible.
         assert_close(compiled(ids), model(ids))
     assert len(compilations) == 1
-    with pytest.raises(tenfold.InvalidInput, match="out of range"):
+    with pytest.raises(tenfold.InvalidInput, match=r"index -\d is out of range"):
         compiled(ids - 5)
 
 
@@ -183,6 +183,8 @@ def test_mutation_views_strides_and_promotion():
             x.bfloat16() > 1,
             x.bfloat16(),
             counts.sum(),
+            (counts * -7.5).to(torch.uint8),
+            (x > 0) * (x < 1) + (counts > 9),
         )
 
     x, counts = torch.randn(4, 6), torch.arange(48, dtype=torch.int32).view(6, 8).t()[::2]
@@ -191,6 +193,24 @@ def test_mutation_views_strides_and_promotion():
     assert_close(results, function(theirs, counts))
     assert_close(ours, theirs)
     assert results[0].data_ptr() == ours.data_ptr()
+
+
+@pytest.mark.parametrize(("scale", "mode"), [(2.0, "nearest"), (0.5, "nearest"), (1.5, "bilinear")])
+def test_resizing_compiles_once(scale, mode, compilations):
+    def function(x):
+        return F.interpolate(x, scale_factor=scale, mode=mode)
+
+    compiled = whole(function, dynamic=True)
+    for x in (torch.randn(2, 3, 5, 7), torch.randn(2, 3, 8, 11)):
+        assert_close(compiled(x), function(x))
+    assert len(compilations) == 1
+
+
+def test_assertions_are_kept():
+    compiled = whole(lambda ids: F.one_hot(ids, 3))
+    assert compiled(torch.tensor([2, 0])).tolist() == [[0, 0, 1], [1, 0, 0]]
+    with pytest.raises(tenfold.InvalidInput, match="smaller than num_classes"):
+        compiled(torch.tensor([3, 0]))
 
 
 def test_python_numbers(compilations):

@@ -110,9 +110,8 @@ void bind_graph(nb::module_& module) {
   nb::class_<Graph>(module, "Graph")
       // Any node that measures runs first, since a formula may use its dimensions without reading its results.
       .def("__init__",
-           [](Graph* self, const Tensors& inputs, const Tensors& outputs, const std::vector<std::string>& names) {
-             new (self) Graph(inputs, outputs, names, {}, outputs);
-           })
+           [](Graph* self, const Tensors& inputs, const Tensors& outputs, const std::vector<std::string>& names,
+              const Tensors& measured) { new (self) Graph(inputs, outputs, names, {}, joined(measured, outputs)); })
       .def_static("read", to_graph, "source"_a.none(), "dims"_a.none(), "outputs"_a.none(), "call"_a = nb::none())
       .def_static("from_json", graph_from_json)
       .def_ro("inputs", &Graph::inputs)

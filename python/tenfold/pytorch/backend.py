@@ -25,7 +25,7 @@ def _compile_aten(module: Any, fallback: bool, options: Mapping[str, Any]) -> An
     facts = torch._guards.TracingContext.get().fw_metadata
     weights = {inputs[p].name for p in facts.static_input_indices if not facts.input_info[p].mutates_data}
     with unset_fake_temporarily():
-        _, missing = convert(module, [stand_in(recorded(node), node.name) for node in inputs])
+        missing = convert(module, [stand_in(recorded(node), node.name) for node in inputs]).missing
     if missing and fallback:
         log.warning("tenfold: running in eager mode: %s", listed(missing))
     else:

@@ -127,12 +127,12 @@ def native(module: Any, weights: Mapping[int, Any], options: Mapping[str, Any]) 
         inputs += [placeholder for placeholder, _ in fed]
         feeders += [(place, feed) for _, feed in fed]
 
-    results, missing = convert(module, values)
+    results, missing, checks = convert(module, values)
     require_all(missing)
     given = module.graph.output_node().args[0]
     is_tuple = isinstance(given, tuple | list)
     outputs, finishers = zip(*map(_result, results, given if is_tuple else [given]), strict=True)
-    model = compile(Graph(inputs, outputs), **options)
+    model = compile(Graph(inputs, outputs, measured=checks), **options)
 
     def run(args: Sequence[Any]) -> Any:
         arrays = model(*[feed(args[place]) for place, feed in feeders])

@@ -87,6 +87,7 @@ IN_RESULT_TYPE |= {
     "sign": lambda x: ops.where(x != x, 0, ops.sign(x)),
     "bitwise_left_shift.Tensor_Scalar": ops.left_shift,
     "bitwise_right_shift.Tensor_Scalar": ops.right_shift,
+    "true_divide": _divide,
     "div": _divide,
     "div.Tensor_mode": _divide,
     "div.Scalar_mode": _divide,

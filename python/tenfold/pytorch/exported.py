@@ -57,6 +57,6 @@ def graph_of(exported: Any) -> Graph:
         elif isinstance(value, Tensor):
             value = as_tensor(to_array(stored[spec.target]))
         values.append(value)
-    outputs, missing = convert(program.graph_module, values)
+    outputs, missing, checks = convert(program.graph_module, values)
     require_all(missing)
-    return Graph(inputs, [output for output in outputs if output is not None])
+    return Graph(inputs, [output for output in outputs if output is not None], measured=checks)

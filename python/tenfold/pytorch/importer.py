@@ -2,12 +2,12 @@
 
 import operator
 from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from tenfold import _compiler, te
-from tenfold.dtypes import BOOL, FLOAT32, as_dtype, is_float, promote
+from tenfold.dtypes import BOOL, FLOAT32, as_dtype, is_float, is_integer, promote
 from tenfold.errors import Error, InternalError, Unsupported
 from tenfold.operands import as_tensor
 from tenfold.pytorch.attention import ATTENTION
@@ -20,9 +20,25 @@ from tenfold.pytorch.recurrent import RECURRENT
 from tenfold.pytorch.tensors import dtype_from, to_array
 from tenfold.values import Expr, Tensor
 
-TABLE = (
-    IN_RESULT_TYPE | COMPARISONS | AS_GIVEN | LAYERS | ATTENTION | RECURRENT | MOVEMENT | INDEXING | BY_LAYOUT
-)
+
+class Converted(NamedTuple):
+    outputs: list[Any]
+    missing: dict[Any, str]  # Each node that is not supported, with what to say about it.
+    checks: list[Tensor]  # For the graph's `measured`, which runs them though nothing reads them.
+
+
+def _assertion(condition: Any, message: str = "an assertion failed") -> Tensor:
+    def check(builder: Any, holds: Any, out: Any) -> None:
+        builder.check(holds[()], message)
+        out[()] = 0
+
+    checked = te.extern((), "int64", [as_tensor(condition, BOOL).reshape(())], check)
+    return Tensor(_compiler.measure(checked._raw, "assertion")[1])
+
+
+_ASSERTIONS = dict.fromkeys(("_assert_async", "_assert_async.msg", "_assert_scalar"), _assertion)
+TABLE = IN_RESULT_TYPE | COMPARISONS | AS_GIVEN | LAYERS | ATTENTION | RECURRENT | MOVEMENT | INDEXING
+TABLE |= BY_LAYOUT | _ASSERTIONS
 
 
 def _key_of(target: Any) -> str | None:
@@ -78,7 +94,10 @@ def _typed(result: Any, like: Any) -> Any:
     if isinstance(like, NUMBER):
         return result
     _require_plain(like)
-    tensor = as_tensor(result, dtype_from(like.dtype))
+    dtype = dtype_from(like.dtype)
+    if isinstance(result, Tensor) and is_float(result.dtype) and is_integer(dtype) and dtype.itemsize < 4:
+        result = result.astype("int32")  # PyTorch wraps these, and the library would saturate.
+    tensor = as_tensor(result, dtype)
     pairs = zip(tensor.shape, like.shape, strict=False)
     if tensor.ndim != like.ndim or any(type(a) is type(b) is int and a != b for a, b in pairs):
         raise Unsupported(f"the shape {list(like.shape)} of its result is not supported")
@@ -96,6 +115,8 @@ def _convert(node: Any, values: dict[Any, Any]) -> Any:
         return ON_NUMBERS[node.target](*args) if fixed(like) is None else fixed(like)
     if key is None:
         raise Unsupported("")
+    if key in _ASSERTIONS:
+        return _assertion(*args, **kwargs)
 
     if key in IN_RESULT_TYPE or key in COMPARISONS:
         operands = torch.fx.node.map_arg(node.args, lambda source: example_of(recorded(source)))
@@ -116,8 +137,7 @@ def _convert(node: Any, values: dict[Any, Any]) -> Any:
     return results
 
 
-def convert(module: Any, inputs: list[Any]) -> tuple[list[Any], dict[Any, str]]:
-    """The outputs for these inputs, and each node that is not supported with what to say about it."""
+def convert(module: Any, inputs: list[Any]) -> Converted:
     values: dict[Any, Any] = {}
     missing: dict[Any, str] = {}
     given = iter(inputs)
@@ -129,7 +149,10 @@ def convert(module: Any, inputs: list[Any]) -> tuple[list[Any], dict[Any, str]]:
             values[node] = None if stand_in(value, node.name) is None else as_tensor(to_array(value))
         elif node.op == "output":
             results = torch.fx.node.map_arg(node.args[0], values.__getitem__)
-            return list(results) if isinstance(results, tuple | list) else [results], missing
+            checks = [values[each] for each in values if _key_of(each.target) in _ASSERTIONS]
+            return Converted(
+                list(results) if isinstance(results, tuple | list) else [results], missing, checks
+            )
         elif node.target is operator.getitem and node.args[0] in missing:
             values[node], missing[node] = stand_in(recorded(node), node.name), missing[node.args[0]]
         elif node.users or node.target is not operator.getitem:

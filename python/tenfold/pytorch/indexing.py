@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from tenfold import ops, te
-from tenfold.dtypes import BOOL, INT64, is_float
+from tenfold.dtypes import BOOL, INT64, as_dtype, is_float
 from tenfold.errors import Unsupported
 from tenfold.operands import as_tensor
 from tenfold.pytorch.elementwise import Table
@@ -36,11 +36,10 @@ def _masked_scatter(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
 
 
 def _from_start(indices: Tensor) -> Tensor:
-    """Where PyTorch refuses a negative index, which the library would count from the end."""
+    """Where PyTorch refuses a negative index: the library counts only signed ones from the end."""
     if indices.node.op == "broadcast_to":  # The compiler must still see that whole rows share an index.
         return ops.broadcast_to(_from_start(as_tensor(indices.node.inputs[0])), indices.shape)
-    places = as_tensor(indices, INT64)
-    return ops.where(places < 0, places - 2**40, places)
+    return as_tensor(indices, as_dtype("uint64"))
 
 
 def _on_vectors(function: Callable[..., Any]) -> Callable[..., Any]:

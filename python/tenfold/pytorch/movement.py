@@ -30,8 +30,9 @@ def _same(x: Any, *args: Any, **placement: Any) -> Any:
     return x
 
 
-def _filled(shape: Any, value: Any, **placement: Any) -> Tensor:
-    return ops.broadcast_to(as_tensor(value, common_dtype([as_operand(value)])), shape)
+def _filled(shape: Any, value: Any, *, dtype: Any = None, **placement: Any) -> Tensor:
+    exact = as_tensor(value, common_dtype([as_operand(value)]))
+    return ops.broadcast_to(as_tensor(exact, dtype and dtype_from(dtype)), shape)
 
 
 def _arange(start: Any, end: Any, step: Any = 1, **placement: Any) -> Tensor:
@@ -137,7 +138,7 @@ MOVEMENT |= {
     "copy": lambda x, src, non_blocking=False: ops.broadcast_to(src, x.shape),
     "scalar_tensor": lambda value, **placement: _filled((), value),
     "full": _filled,
-    "full_like": lambda x, value, **placement: _filled(x.shape, value),
+    "full_like": lambda x, value, **placement: _filled(x.shape, value, **placement),
     "empty.memory_format": lambda size, **placement: _filled(size, 0),
     "empty_strided": lambda size, stride, **placement: _filled(size, 0),
     "empty_permuted": lambda size, order, **placement: _filled(size, 0),

@@ -8,17 +8,37 @@ from typing import Any
 import torch
 
 from tenfold import ops, te
+from tenfold.errors import Unsupported
 from tenfold.values import Expr
 
 SYMBOLIC = torch.SymInt | torch.SymFloat | torch.SymBool
 NUMBER = SYMBOLIC | int | float
 
 
-def _whole(rounding: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    return lambda x: Expr(rounding(x * 1.0).astype("int64")._raw, weak=True)
+class _Multiple(Expr):
+    """A size times a fixed float, as in a resize. It remembers both, since a shape can hold no floats."""
+
+    __slots__ = ("factor", "size")
+
+    def __init__(self, size: Any, factor: float = 1.0) -> None:
+        super().__init__((size * factor)._raw, weak=True)
+        self.size, self.factor = size, factor
 
 
-_OPERATORS = "add sub mul truediv floordiv mod neg pow abs eq ne lt le gt ge and_ or_"
+def _multiply(a: Any, b: Any) -> Any:
+    x, y = (b, a) if isinstance(b, _Multiple) else (a, b)
+    return _Multiple(x.size, y) if isinstance(x, _Multiple) and x.factor == 1 and type(y) is float else a * b
+
+
+def _round_down(x: Any) -> Any:
+    if isinstance(x, _Multiple) and (x.size >= 0)._raw.value():
+        above, below = x.factor.as_integer_ratio()
+        if 0 <= above < 2**16:  # Then the product is exact in floats too.
+            return x.size * above // below
+    raise Unsupported("only a size times a short binary fraction can be rounded")
+
+
+_OPERATORS = "add sub truediv floordiv mod neg pow abs eq ne lt le gt ge and_ or_"
 ON_NUMBERS: dict[Any, Callable[..., Any]] = {
     getattr(operator, name): getattr(operator, name) for name in _OPERATORS.split()
 }
@@ -28,11 +48,11 @@ ON_NUMBERS |= {
     torch.sym_sum: sum,
     torch.sym_ite: te.select,
     torch.sym_not: operator.invert,
-    torch.sym_float: lambda x: x * 1.0,
+    operator.mul: _multiply,
+    torch.sym_float: _Multiple,
     torch._sym_sqrt: ops.sqrt,
-    math.floor: _whole(ops.floor),
-    math.ceil: _whole(ops.ceil),
-    math.trunc: _whole(ops.trunc),
+    math.floor: _round_down,
+    math.trunc: _round_down,
 }
 
 

@@ -3,15 +3,19 @@
 import inspect
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
+from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
 import numpy as np
 
 from tenfold import ops
-from tenfold.dtypes import BOOL, FLOAT64, is_float
-from tenfold.errors import Unsupported
+from tenfold.dtypes import BOOL, FLOAT64, INT64, is_float, promote
+from tenfold.errors import InvalidModel, Unsupported
 from tenfold.operands import as_list, as_operand, as_tensor, common_dtype, normalize_axes
-from tenfold.tracing.sizes import concrete
+from tenfold.tracing import composites
+from tenfold.tracing.sizes import concrete, shape_of
 from tenfold.values import Tensor
 
 
@@ -68,11 +72,10 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
     raise Unsupported(f"cannot trace np.linalg.norm with ord={ord!r}")
 
 
-def _dot(a: Any, b: Any) -> Any:
-    a, b = _array(a), _array(b)
-    if a.ndim > 1 and b.ndim > 2:
-        raise Unsupported("cannot trace np.dot with a stack of matrices on the right: use @ or np.einsum")
-    return a * b if 0 in (a.ndim, b.ndim) else a @ b
+def _dot(a: Tensor, b: Tensor) -> Any:
+    if 0 in (a.ndim, b.ndim):
+        return a * b
+    return _tensordot(a, b, (-1, -2)) if b.ndim > 2 else a @ b
 
 
 def _like(fill: Any) -> Callable[..., Tensor]:
@@ -82,7 +85,7 @@ def _like(fill: Any) -> Callable[..., Tensor]:
 def _full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Tensor:
     like = _array(a)
     return ops.broadcast_to(
-        ops.asarray(fill_value, dtype or like.dtype), like.shape if shape is None else shape
+        ops.asarray(fill_value, dtype or like.dtype), shape_of(like) if shape is None else shape
     )
 
 
@@ -126,17 +129,114 @@ def _pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values:
 
 
 def _round(a: Any, decimals: int = 0) -> Any:
-    if not is_float(a.dtype) and decimals >= 0:
-        return a
-    scale = 10.0 ** abs(decimals)
-    return ops.astype(
-        ops.round(a * scale) / scale if decimals >= 0 else ops.round(a / scale) * scale, a.dtype
-    )
+    return composites.round(ops.asarray(a, "float16" if a.dtype == BOOL else None), decimals)
 
 
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     return ops.clip(_array(a), a_min if min is None else min, a_max if max is None else max)
 
+
+def _where(condition: Any, *sides: Any) -> Any:
+    if len(sides) == 1:
+        raise InvalidModel("np.where takes both of x and y, or neither")
+    return ops.where(_array(condition) != 0, *_arrays(sides)) if sides else tuple(ops.nonzero(condition))
+
+
+def _concatenate(arrays: Any, axis: Any = 0) -> Tensor:
+    parts = _arrays([_array(part) for part in arrays])
+    return ops.concatenate([part.reshape(-1) for part in parts] if axis is None else parts, axis or 0)
+
+
+def _at_least(rank: int, a: Any) -> Tensor:
+    return ops.expand_dims(a := _array(a), range(rank - a.ndim))
+
+
+def _split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
+    if isinstance(indices_or_sections, int):
+        return list(ops.split(ary, [ary.shape[axis] // indices_or_sections] * indices_or_sections, axis))
+    edges = pairwise([None, *indices_or_sections, None])
+    return [ary[_along(axis, ary.ndim, slice(*pair))] for pair in edges]
+
+
+def _windows(x: Any, window_shape: Any, axis: Any = None) -> Any:
+    axes = range(x.ndim) if axis is None else normalize_axes(axis, x.ndim)
+    for size, d in zip(as_list(window_shape), axes, strict=True):
+        x = _moveaxis(ops.frames(x, size, 1, d), d + 1, -1)
+    return x
+
+
+def _diag(v: Any, k: int = 0) -> Any:
+    if v.ndim != 1:
+        return composites.diagonal(v, k)
+    side = v.shape[0] + abs(k)
+    return ops.where(
+        ops.eye(side, side, k, BOOL), ops.pad(v, [max(k, 0)], [max(-k, 0)]), ops.zeros((), v.dtype)
+    )
+
+
+def _tensordot(a: Any, b: Any, axes: Any = 2) -> Tensor:
+    a, b = _arrays([a, b])
+    summed = (range(-axes, 0), range(axes)) if isinstance(axes, int) else axes
+    left, right = list(ascii_lowercase[: a.ndim]), list(ascii_uppercase[: b.ndim])
+    for d, e in zip(normalize_axes(summed[0], a.ndim), normalize_axes(summed[1], b.ndim), strict=True):
+        right[e] = left[d]
+    kept = [letter for letter in left + right if (left + right).count(letter) == 1]
+    return ops.einsum("{},{}->{}".format(*map("".join, (left, right, kept))), a, b)
+
+
+def _bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Tensor:
+    ids = ops.asarray(x, INT64)
+    length = ops.maximum(ops.max(ids), minlength - 1) + 1
+    values = ops.ones(ids.shape, INT64) if weights is None else ops.asarray(weights, FLOAT64)
+    totals = ops.zeros(shape_of(ops.arange(length)), values.dtype)
+    return ops.scatter_elements(totals, ops.asarray(ids, "uint64"), values, 0, "add")
+
+
+def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
+    a, b = map(_floats, _arrays([a, b]))
+    return ((abs(a - b) <= atol + rtol * abs(b)) & ~ops.isinf(b)) | (a == b)
+
+
+def _nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    if not is_float(x.dtype):
+        return x
+    most = float(np.finfo(x.dtype).max)
+    ends = ops.where(
+        x > 0,
+        *(
+            ops.asarray(y, x.dtype)
+            for y in (most if posinf is None else posinf, -most if neginf is None else neginf)
+        ),
+    )
+    return ops.where(x != x, nan, ops.where(ops.isinf(x), ends, x))
+
+
+def _nansum(a: Any, axis: Any = None, *, keepdims: bool = False) -> Tensor:
+    return ops.sum(_summable(ops.where(a == a, a, ops.zeros((), a.dtype)), None), axis, keepdims)
+
+
+def _nanmean(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    total = _nansum(_floats(a), axis, keepdims=keepdims)
+    return total / ops.asarray(ops.sum(a == a, axis, keepdims), total.dtype)
+
+
+def _arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Tensor:
+    bounds = [as_operand(bound) for bound in (start, step, 0 if stop is None else stop)]
+    return ops.asarray(ops.arange(start, stop, step, promote([common_dtype(bounds), INT64])), dtype)
+
+
+def _on_counts(product: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """A product of bools says whether any pair holds."""
+
+    def on_any_type(*operands: Any) -> Any:
+        arrays = _arrays([_array(operand) for operand in operands])
+        is_bool = arrays[0].dtype == BOOL
+        return product(*(ops.asarray(x, INT64) for x in arrays)) != 0 if is_bool else product(*arrays)
+
+    return on_any_type
+
+
+matmul = _on_counts(ops.matmul)
 
 # The results of these may share their memory with the argument.
 VIEWS: dict[Any, Callable[..., Any]] = {
@@ -149,6 +249,12 @@ VIEWS: dict[Any, Callable[..., Any]] = {
     np.expand_dims: lambda a, axis: ops.expand_dims(a, axis),
     np.broadcast_to: lambda array, shape: ops.broadcast_to(_array(array), shape),
     np.flip: lambda m, axis=None: ops.flip(m, axis),
+    np.atleast_1d: lambda a: _at_least(1, a),
+    np.atleast_2d: lambda a: _at_least(2, a),
+    np.matrix_transpose: lambda x: ops.swapaxes(x, -1, -2),
+    np.diagonal: composites.diagonal,
+    np.split: _split,
+    np.lib.stride_tricks.sliding_window_view: _windows,
 }
 
 _TABLE: dict[Any, Callable[..., Any]] = VIEWS | {
@@ -169,17 +275,37 @@ _TABLE: dict[Any, Callable[..., Any]] = VIEWS | {
     np.all: _plain(ops.min, lambda a: a != 0),
     np.count_nonzero: _plain(ops.sum, lambda a: a != 0),
     np.linalg.norm: _norm,
-    np.dot: _dot,
-    np.outer: lambda a, b: ops.reshape(_array(a), (-1, 1)) * ops.reshape(_array(b), -1),
-    np.einsum: lambda equation, *operands, optimize=False: ops.einsum(equation, *operands),
-    np.where: lambda condition, x, y: ops.where(_array(condition) != 0, *_arrays([x, y])),
+    np.nansum: _nansum,
+    np.nanmean: _nanmean,
+    np.ptp: _plain(lambda *args: ops.max(*args) - ops.min(*args)),
+    np.trace: lambda a, offset=0: ops.sum(_summable(composites.diagonal(a, offset), None), -1),
+    np.bincount: _bincount,
+    np.dot: _on_counts(_dot),
+    np.tensordot: lambda a, b, axes=2: _on_counts(partial(_tensordot, axes=axes))(a, b),
+    np.outer: _on_counts(lambda a, b: a.reshape(-1, 1) * b.reshape(-1)),
+    np.einsum: lambda equation, *operands, optimize=False: _on_counts(partial(ops.einsum, equation))(
+        *operands
+    ),
+    np.where: _where,
+    np.isclose: _isclose,
+    np.nan_to_num: _nan_to_num,
     np.clip: _clip,
     np.round: _round,
+    np.around: _round,
     np.diff: _diff,
     np.roll: _roll,
     np.pad: _pad,
-    np.concatenate: lambda arrays, axis=0: ops.concatenate(_arrays(arrays), axis),
-    np.stack: lambda arrays, axis=0: ops.stack(_arrays(arrays), axis),
+    np.concatenate: _concatenate,
+    np.vstack: lambda tup: _concatenate([_at_least(2, part) for part in tup]),
+    np.hstack: lambda tup: _concatenate([_at_least(1, part) for part in tup], int(_array(tup[0]).ndim > 1)),
+    np.column_stack: lambda tup: _concatenate(
+        [x if x.ndim > 1 else x.reshape(-1, 1) for x in map(_array, tup)], 1
+    ),
+    np.repeat: lambda a, repeats, axis=None: ops.repeat(
+        a.reshape(-1) if axis is None else a, repeats, axis or 0
+    ),
+    np.diag: _diag,
+    np.stack: lambda arrays, axis=0: ops.stack(_arrays([_array(part) for part in arrays]), axis),
     np.tile: lambda A, reps: ops.tile(A, reps),
     np.tril: lambda m, k=0: ops.tril(m, k),
     np.triu: lambda m, k=0: ops.triu(m, k),
@@ -193,8 +319,17 @@ _TABLE: dict[Any, Callable[..., Any]] = VIEWS | {
     np.empty_like: _like(0),
     np.ones_like: _like(1),
     np.full_like: _full_like,
+    np.zeros: lambda shape, dtype=FLOAT64: ops.zeros(shape, dtype),
+    np.ones: lambda shape, dtype=None, order="C", device=None: ops.ones(shape, dtype or FLOAT64),
+    np.full: lambda shape, fill_value, dtype=None, order="C", device=None: ops.broadcast_to(
+        ops.asarray(fill_value, dtype or _array(fill_value).dtype), shape
+    ),
+    np.eye: lambda N, M=None, k=0, dtype=FLOAT64, order="C", device=None: ops.eye(N, M, k, dtype),
+    np.arange: _arange,
+    np.astype: lambda x, dtype: ops.asarray(x, dtype),
+    np.size: lambda a: math.prod(shape_of(a)),
     np.copy: _array,
-    np.shape: lambda a: _array(a).shape,
+    np.shape: shape_of,
     np.ndim: lambda a: _array(a).ndim,
 }
 

@@ -12,10 +12,10 @@ import numpy as np
 
 from tenfold import te
 from tenfold.compiler import compile
-from tenfold.errors import Error, InvalidInput
+from tenfold.errors import Error, InvalidInput, Unsupported
 from tenfold.graph import Graph
 from tenfold.operands import as_tensor
-from tenfold.tracing.sizes import SizeNeeded
+from tenfold.tracing.sizes import SizeNeeded, measured
 from tenfold.tracing.tracer import Tracer, unwrap
 from tenfold.values import Expr
 
@@ -81,21 +81,27 @@ class Jitted:
                 is_weak = type(value) is float
                 traced = Expr(inputs[-1][()]._raw, weak=True) if is_weak else inputs[-1]
                 arguments[position] = Tracer(traced, is_input=True)
+            outer = measured.set([])
             try:
                 result = self._function(
                     *arguments[:count], **dict(zip(keywords, arguments[count:], strict=True))
                 )
                 leaves = [as_tensor(unwrap(leaf), leaf.dtype) for leaf in _arrays_in(result)]
-                return Graph(inputs, leaves), functools.partial(
+                return Graph(inputs, leaves, measured=measured.get()), functools.partial(
                     _rebuild, _replace_arrays(result, lambda: _HOLE)
                 )
             except SizeNeeded as needed:
                 places = [place for name, place in dims.items() if name in str(needed)]
                 if not places:
-                    raise
+                    refusal = Unsupported(
+                        "cannot use a size that comes from data as a Python number: use .shape"
+                    )
+                    raise _at_users_line(refusal.with_traceback(needed.__traceback__)) from None
                 family.fixed += places
             except Error as error:
                 raise _at_users_line(error) from None
+            finally:
+                measured.reset(outer)
 
 
 @dataclass

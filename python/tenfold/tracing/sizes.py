@@ -1,9 +1,19 @@
 """What happens when traced code needs a number now."""
 
+from contextvars import ContextVar
 from typing import Any
 
 from tenfold.errors import Unsupported
+from tenfold.operands import as_tensor
 from tenfold.values import Expr, Tensor
+
+# The arrays whose shape the function has used. Some of their sizes may come from data.
+measured: ContextVar[list[Tensor]] = ContextVar("measured")
+
+
+def shape_of(value: Any) -> tuple[Any, ...]:
+    measured.get([]).append(tensor := as_tensor(value))
+    return tensor.shape
 
 
 class SizeNeeded(BaseException):

@@ -5,6 +5,7 @@ It answers NumPy's protocols by adding nodes to a graph.
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -17,14 +18,14 @@ from tenfold.errors import InvalidModel, Unsupported
 from tenfold.operands import as_operand, as_tensor, is_weak
 from tenfold.tracing import functions, ufuncs
 from tenfold.tracing.assignment import assigned, is_basic
-from tenfold.tracing.sizes import concrete
+from tenfold.tracing.sizes import concrete, shape_of
 from tenfold.values import Expr, Tensor
 
 
 def unwrap(value: Any) -> Any:
     """Tensors and scalars in place of tracers, at any depth."""
     if isinstance(value, slice):
-        return slice(*map(unwrap, (value.start, value.stop, value.step)))
+        return slice(unwrap(value.start), unwrap(value.stop), concrete(unwrap(value.step)))
     if isinstance(value, tuple | list):
         return (tuple if isinstance(value, tuple) else list)(map(unwrap, value))
     return value.value if isinstance(value, Tracer) else value
@@ -105,25 +106,27 @@ class Tracer:
 
     @property
     def shape(self) -> Any:
-        return _wrap(as_tensor(self._value).shape)
+        return _wrap(shape_of(self._value))
 
     @property
     def ndim(self) -> int:
-        return len(self.shape)
+        return as_tensor(self._value).ndim
 
     @property
     def size(self) -> Any:
-        return _wrap(as_tensor(self._value).size)
+        return _wrap(math.prod(shape_of(self._value)))
 
     def __array_ufunc__(
         self, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **kwargs: Any
     ) -> Any:
         result = ufuncs.apply(ufunc, method, unwrap(inputs), kwargs)
+        if method == "at":
+            out = inputs
         if out is None:
             return _wrap(result)
         if not isinstance(out[0], Tracer):
             raise Unsupported(
-                "cannot write to an ordinary array: use a = a + b, or make it with np.zeros_like"
+                "cannot write to an ordinary array: use a = a + b, or make it with np.zeros_like or like="
             )
         if not np.can_cast(result.dtype, out[0].dtype, "same_kind"):
             raise InvalidModel(
@@ -135,6 +138,8 @@ class Tracer:
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         result = functions.apply(function, unwrap(args), {name: unwrap(kwargs[name]) for name in kwargs})
         is_view = function in functions.VIEWS and args and isinstance(args[0], Tracer)
+        if is_view and isinstance(result, list):
+            return list(map(args[0]._view, result))
         return args[0]._view(result) if is_view else _wrap(result)
 
     def __getitem__(self, key: Any) -> Any:
@@ -157,6 +162,12 @@ class Tracer:
     def __float__(self) -> float:
         return float(concrete(self._value))
 
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(concrete(self._value)) if ndigits is None else np.round(self, ndigits)
+
+    def __divmod__(self, other: Any) -> Any:
+        return self // other, self % other
+
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         return np.array(concrete(self._value), dtype)
 
@@ -176,11 +187,16 @@ class Tracer:
     def __repr__(self) -> str:
         return f"<traced {self._value}>"
 
+    def __pow__(self, exponent: Any) -> Any:
+        """NumPy's operator squares bools in a narrower type than its ufunc does."""
+        is_square = self.dtype == bool and type(exponent) is int and exponent == 2
+        return np.square(self) if is_square else self._power(exponent)
+
     def astype(self, dtype: Any, copy: bool = True) -> Any:
         return self if not copy and self.dtype == dtype else Tracer(ops.asarray(self.value, dtype))
 
-    def reshape(self, *shape: Any) -> Any:
-        return np.reshape(self, shape[0] if len(shape) == 1 else shape)
+    def reshape(self, *shape: Any, **how: Any) -> Any:
+        return np.reshape(self, shape[0] if len(shape) == 1 else shape, **how)
 
     def transpose(self, *axes: Any) -> Any:
         return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
@@ -188,7 +204,7 @@ class Tracer:
     def flatten(self) -> Any:
         return np.copy(np.ravel(self))
 
-    T = property(transpose)
+    T, mT = property(transpose), property(np.matrix_transpose)
     all, any, argmax, argmin, clip, copy = map(
         _method, (np.all, np.any, np.argmax, np.argmin, np.clip, np.copy)
     )
@@ -196,7 +212,10 @@ class Tracer:
     ravel, round, squeeze, std, sum, var = map(
         _method, (np.ravel, np.round, np.squeeze, np.std, np.sum, np.var)
     )
-    swapaxes, take = map(_method, (np.swapaxes, np.take))
+    swapaxes, take, repeat, diagonal, trace = map(
+        _method, (np.swapaxes, np.take, np.repeat, np.diagonal, np.trace)
+    )
+    argsort, cumprod, nonzero = map(_method, (np.argsort, np.cumprod, np.nonzero))
 
     __add__, __radd__, __iadd__ = _arithmetic(operator.add, np.add)
     __sub__, __rsub__, __isub__ = _arithmetic(operator.sub, np.subtract)
@@ -204,9 +223,7 @@ class Tracer:
     __truediv__, __rtruediv__, __itruediv__ = _arithmetic(operator.truediv, np.divide)
     __floordiv__, __rfloordiv__, __ifloordiv__ = _arithmetic(operator.floordiv, np.floor_divide)
     __mod__, __rmod__, __imod__ = _arithmetic(operator.mod, np.remainder)
-    __pow__, __rpow__, __ipow__ = _arithmetic(
-        lambda a, b: a ** (float(b) if _is_negative(b) else b), np.power
-    )
+    _power, __rpow__, __ipow__ = _arithmetic(lambda a, b: a ** (float(b) if _is_negative(b) else b), np.power)
     __matmul__, __rmatmul__, __imatmul__ = _arithmetic(operator.matmul, np.matmul)
     __and__, __rand__, __iand__ = _arithmetic(operator.and_, np.bitwise_and)
     __or__, __ror__, __ior__ = _arithmetic(operator.or_, np.bitwise_or)

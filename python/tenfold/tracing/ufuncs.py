@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from tenfold import ops
-from tenfold.dtypes import BOOL
+from tenfold.dtypes import BOOL, is_float
 from tenfold.errors import InvalidModel, Unsupported
 from tenfold.operands import as_operand, as_tensor, dtype_of, is_literal, is_weak
-from tenfold.tracing import functions
+from tenfold.tracing import composites, functions
+from tenfold.tracing.assignment import assigned
 
 _SAME_NAME = """add subtract multiply floor_divide remainder fmod maximum minimum negative sign square
 floor ceil trunc sqrt exp expm1 log log1p sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh
-arctanh isnan isinf bitwise_and bitwise_or bitwise_xor left_shift right_shift matmul"""
+arctanh isnan isinf bitwise_and bitwise_or bitwise_xor left_shift right_shift"""
 _COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 
 
@@ -45,6 +46,16 @@ _TABLE |= {
     "log2": lambda x: ops.log(x) / math.log(2),
     "log10": lambda x: ops.log(x) / math.log(10),
     "logaddexp": _logaddexp,
+    "matmul": functions.matmul,
+    "arctan2": composites.arctan2,
+    "hypot": composites.hypot,
+    "copysign": composites.copysign,
+    "signbit": composites.signbit,
+    "fmax": composites.fmax,
+    "fmin": composites.fmin,
+    "expit": ops.sigmoid,
+    "rad2deg": lambda x: x * (180 / math.pi),
+    "degrees": lambda x: x * (180 / math.pi),
     "deg2rad": lambda x: x * (math.pi / 180),
     "radians": lambda x: x * (math.pi / 180),
     "isfinite": lambda x: ~(ops.isnan(x) | ops.isinf(x)),
@@ -56,23 +67,38 @@ _TABLE |= {
 _ON_BOOLS: dict[str, Callable[..., Any]] = {
     "add": ops.bitwise_or,
     "multiply": ops.bitwise_and,
+    "maximum": ops.bitwise_or,
+    "minimum": ops.bitwise_and,
+    "fmax": ops.bitwise_or,
+    "fmin": ops.bitwise_and,
     "absolute": lambda x: x,
 }
 _WHOLE_ALREADY = ("floor", "ceil", "trunc")
 _REDUCTIONS = {np.add: np.sum, np.multiply: np.prod, np.maximum: np.max, np.minimum: np.min}
+_REDUCTIONS |= {np.logical_or: np.any, np.logical_and: np.all}
+_SCATTERS: dict[Any, Any] = {np.add: "add", np.multiply: "mul", np.maximum: "max", np.minimum: "min"}
 
 
 def apply(ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     name = ufunc.__name__
     if method == "reduce" and ufunc in _REDUCTIONS:
         return functions.apply(_REDUCTIONS[ufunc], inputs, {"axis": 0, **kwargs})
+    if method == "at" and ufunc in _SCATTERS:
+        x, key, value = inputs
+        if is_float(dtype_of(as_operand(value))) and not is_float(as_tensor(x).dtype):
+            raise Unsupported(f"cannot trace np.{name}.at of floats into {x.dtype}")
+        return assigned(x, key, value, _SCATTERS[ufunc])
+    if method == "outer" and not kwargs:
+        a, b = (as_tensor(value, dtype_of(as_operand(value))) for value in inputs)
+        return apply(ufunc, "__call__", [a[(..., *[None] * b.ndim)], b], {})
     if name not in _TABLE or method != "__call__" or kwargs:
         use = f"{name}{'' if method == '__call__' else '.' + method}"
         raise Unsupported(f"cannot trace np.{use}" + (f" with {', '.join(kwargs)}" if kwargs else ""))
 
     operands = [as_operand(value) for value in inputs]
     if name in _COMPARISONS:
-        return as_tensor(_TABLE[name](*operands))
+        ordered = [as_tensor(v, np.dtype("uint8")) if dtype_of(v) == BOOL else v for v in operands]
+        return as_tensor(_TABLE[name](*ordered))
     given = [
         {"i": int, "f": float}.get(dtype_of(v).kind, BOOL) if is_weak(v) else dtype_of(v) for v in operands
     ]
