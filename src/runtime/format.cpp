@@ -167,8 +167,9 @@ std::vector<Variant> read_variants(std::span<const std::byte> artifact) {
   if (checksum_of(head) != header.checksum) refuse<InvalidModel>("the artifact is damaged: its checksum is wrong");
 
   std::vector<Variant> variants;
-  Reader{header.version, head.subspan(sizeof header)}.read(variants);
-  check_intact(!variants.empty());
+  Reader reader{header.version, head.subspan(sizeof header)};
+  reader.read(variants);
+  check_intact(!variants.empty() && reader.rest.empty());
   for (const Variant& variant : variants) check_bounds(variant, static_cast<int64_t>(header.total_bytes));
   return variants;
 }

@@ -2,6 +2,7 @@
 #include <cuda.h>
 #include <dlfcn.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <deque>
@@ -83,14 +84,16 @@ auto& gpus = *new std::vector<CUcontext>;
 auto& allocations = *new std::map<CUdeviceptr, Allocation>;
 auto& alive = *new std::set<const void*>;
 bool is_initialized = false;
+const pid_t first_process = getpid();
 struct {
   CUcontext items[8];
   int depth;
 } thread_local stack;
 
-#define ENTER                         \
-  const std::lock_guard guard(mutex); \
-  ++calls[__func__];                  \
+#define ENTER                                                       \
+  if (getpid() != first_process) return CUDA_ERROR_NOT_INITIALIZED; \
+  const std::lock_guard guard(mutex);                               \
+  ++calls[__func__];                                                \
   REQUIRE(is_initialized)
 #define ENTER_CONTEXT \
   ENTER;              \

@@ -1,8 +1,10 @@
 // Compiled equals interpreted, for each operation on each type, at every pair of awkward values.
 #include <gtest/gtest.h>
+#include <tenfold/error.h>
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "expr/print.h"
 #include "graph/formula.h"
@@ -68,26 +70,17 @@ bool agrees(Op op, const Scalar& actual, const Scalar& expected) {
          std::abs(actual.real - expected.real) / std::max(std::abs(expected.real), least_normal) <= tolerance;
 }
 
-class ScalarOperations : public testing::TestWithParam<DType> {};
-
-TEST_P(ScalarOperations, CompileToWhatTheyMean) {
-  const std::vector<Scalar> values = awkward_values(GetParam());
-  const int64_t count = std::ssize(values), pairs = count * count;
-  HostArray xs = HostArray::zeros(GetParam(), {pairs}), ys = HostArray::zeros(GetParam(), {pairs});
-  for (int64_t i = 0; i < pairs; ++i) {
-    xs.set(i, values[i / count]);
-    ys.set(i, values[i % count]);
+class ScalarOperations : public testing::TestWithParam<DType> {
+ protected:
+  ScalarOperations() {
+    for (int64_t p = 0; p < pairs; ++p) {
+      xs.set(p, values[p / std::ssize(values)]);
+      ys.set(p, values[p % std::ssize(values)]);
+    }
   }
-  const Feed feed = {{"x", xs}, {"y", ys}};
 
-  const Tensor x = placeholder({pairs}, GetParam(), "x"), y = placeholder({pairs}, GetParam(), "y");
-  const Expr i = axis(pairs);
-  const Exprs formulas = operations_on(x(i), y(i));
-  const Graph graph({x, y}, mapped(formulas, [&](const Expr& e) { return compute(with_new_axes({{i}, {e}}))[0]; }));
-  const auto expected = interpret(graph, feed);
-  for (const std::string& target : joined(runnable_targets(), {c_compilers[static_cast<int>(GetParam()) % 2]})) {
-    const auto actual =
-        contains(c_compilers, target) ? CModel(graph, target).run(feed) : run(compile(graph, {.target = target}), feed);
+  void expect_agreement(const std::vector<HostArray>& actual, const std::vector<HostArray>& expected,
+                        const std::string& target) const {
     for (size_t f = 0; f < formulas.size(); ++f) {
       int64_t p = 0;
       while (p < pairs && agrees(formulas[f].op(), actual[f].at(p), expected[f].at(p))) ++p;
@@ -95,6 +88,35 @@ TEST_P(ScalarOperations, CompileToWhatTheyMean) {
                                          constant(actual[f].at(p)), constant(expected[f].at(p)), constant(xs.at(p)),
                                          constant(ys.at(p)));
     }
+  }
+
+  std::vector<Scalar> values = awkward_values(GetParam());
+  int64_t pairs = std::ssize(values) * std::ssize(values);
+  HostArray xs = HostArray::zeros(GetParam(), {pairs}), ys = HostArray::zeros(GetParam(), {pairs});
+  Feed feed = {{"x", xs}, {"y", ys}};
+  Tensor x = placeholder({pairs}, GetParam(), "x"), y = placeholder({pairs}, GetParam(), "y");
+  Expr i = axis(pairs);
+  Exprs formulas = operations_on(x(i), y(i));
+};
+
+TEST_P(ScalarOperations, CompileToWhatTheyMean) {
+  const Graph graph({x, y}, mapped(formulas, [&](const Expr& e) { return compute(with_new_axes({{i}, {e}}))[0]; }));
+  const auto expected = interpret(graph, feed);
+  for (const std::string& target : joined(runnable_targets(), {c_compilers[static_cast<int>(GetParam()) % 2]})) {
+    const auto actual =
+        contains(c_compilers, target) ? CModel(graph, target).run(feed) : run(compile(graph, {.target = target}), feed);
+    expect_agreement(actual, expected, target);
+  }
+}
+
+TEST_P(ScalarOperations, MeanTheSameInOpenCL) {
+  // One kernel for all, since PoCL is slow to build each.
+  const Graph graph({x, y}, compute(with_new_axes({{i}, formulas})));
+  try {
+    expect_agreement(run(compile(graph, {.target = "opencl"}), feed), interpret(graph, feed), "opencl");
+  } catch (const Unsupported& error) {
+    if (std::getenv("CI") != nullptr || std::strstr(error.what(), " installed") == nullptr) throw;
+    GTEST_SKIP() << error.what();
   }
 }
 

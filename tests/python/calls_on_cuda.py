@@ -1,6 +1,8 @@
 """Tensors, streams and graphs on CUDA. test_cuda.py runs these with the mock for a driver."""
 
 import gc
+import re
+import struct
 
 import numpy as np
 import pytest
@@ -150,6 +152,26 @@ def test_an_older_generation_runs_from_its_ptx_and_a_newer_one_is_refused():
     assert_same(layers(target="cuda-sm80")(x), expected(x))
     with pytest.raises(tenfold.Unsupported, match=r"no kernel image.*compile for cuda-sm90"):
         layers(target="cuda-sm100")(x)
+
+
+def test_shared_memory_beyond_48_kb_is_asked_for(tmp_path):
+    def with_shared(size):
+        """Edits the kernels' records, which lie in the artifact's head."""
+        layers().save(path := tmp_path / f"{size}.tenfold")
+        image = bytearray(path.read_bytes())
+        for name in re.finditer(rb"\0{7}k\d\w+_0", image):
+            struct.pack_into("<q", image, name.start() + 7 + image[name.start() - 1] + 8, size)
+        checksum = 0xCBF29CE484222325
+        for byte in image[24 : struct.unpack_from("<q", image, 24)[0]]:
+            checksum = (checksum ^ byte) * 0x100000001B3 % 2**64
+        struct.pack_into("<Q", image, 16, checksum)
+        path.write_bytes(image)
+        return tenfold.load(path)
+
+    x = whole(8, 16)
+    assert_same(with_shared(100 << 10)(x), expected(x))
+    with pytest.raises(tenfold.Unsupported, match="needs 307200 bytes of shared memory"):
+        with_shared(300 << 10)
 
 
 def test_unloading_frees_everything_but_waits_for_work_in_flight():

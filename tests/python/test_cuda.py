@@ -14,6 +14,7 @@ import small_model
 import tenfold
 from gpus import needs_nvrtc
 from tenfold import ops, te
+from test_gpu_runtime import every_type, summaries
 
 pytestmark = pytest.mark.gpu
 HERE = Path(__file__).parent
@@ -78,6 +79,13 @@ def test_an_artifact_holds_a_cubin_and_ptx_with_exact_arithmetic_wide_accesses_a
     for part in ".target sm_90", "div.rn.f32", "sqrt.rn.f32", "mul.rn.f32", "st.global.v4", "shfl.sync":
         assert part.encode() in artifact, part
     assert not re.search(rb"\.approx|\.ftz|fma\.rn", artifact)
+
+
+@needs_nvrtc
+def test_nvrtc_takes_every_type_and_shuffles_of_each_size():
+    assert ".entry" in tenfold.emit(every_type()[0], "ptx")
+    graph, schedule = summaries(4, 64, 1)
+    assert "shfl.sync" in tenfold.emit(graph, "ptx", schedule=schedule)
 
 
 def test_emitting_source_needs_nothing_installed():

@@ -115,7 +115,7 @@ def test_control_flow_reads_conditions_and_sizes_back():
         assert_same(ours(x, limit), cpu(x, limit), 1e-5)
 
 
-def test_every_type_moves_and_converts_as_on_the_cpu():
+def every_type():
     integers = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
     names = ["bool", *integers, "float16", ml_dtypes.bfloat16, "float32", "float64"]
     special = np.array([0, -0.0, 1.5, -2.5, 127, 300, -7e4, 3e9, 1e-40, 1e30, np.inf, np.nan])
@@ -128,7 +128,12 @@ def test_every_type_moves_and_converts_as_on_the_cpu():
         converted = [values[-2].astype(name) for name in names] + [x.astype("float32") for x in values]
         return (*converted, *(te.maximum(x * x, x - x // 3) for x in values[1:]))
 
-    ours, cpu = on_both(tenfold.Graph(inputs, te.compute((96,), everything)))
+    return tenfold.Graph(inputs, te.compute((96,), everything)), arrays
+
+
+def test_every_type_moves_and_converts_as_on_the_cpu():
+    graph, arrays = every_type()
+    ours, cpu = on_both(graph)
     for actual, expected in zip(ours(*arrays), cpu(*arrays), strict=True):
         assert actual.dtype == expected.dtype
         assert_same(actual.astype("float64"), expected.astype("float64"))
@@ -142,10 +147,8 @@ def test_arithmetic_is_rounded_correctly_and_never_contracted():
     assert_same(model(x, y), [x / y, np.sqrt(np.abs(x)), x * y - x])
 
 
-@pytest.mark.parametrize(
-    ("columns", "width", "rows"), [(1, 8, 4), (1, 32, 2), (1, 1024, 1), (4, 64, 1), (64, 4, 2)]
-)
-def test_allreduce_of_a_tuple_gives_each_group_its_total(columns, width, rows):
+def summaries(columns, width, rows):
+    """A reduction of four types, on blocks with those threads along each axis."""
     x = te.placeholder((3, 1100, 5), "float32")
     k = te.reduce_axis(1100)
     summary = te.reducer(
@@ -173,7 +176,14 @@ def test_allreduce_of_a_tuple_gives_each_group_its_total(columns, width, rows):
     }
     for loop, name in bound.items():
         stage.bind(loop, name)
+    return graph, schedule
 
+
+@pytest.mark.parametrize(
+    ("columns", "width", "rows"), [(1, 8, 4), (1, 32, 2), (1, 1024, 1), (4, 64, 1), (64, 4, 2)]
+)
+def test_allreduce_of_a_tuple_gives_each_group_its_total(columns, width, rows):
+    graph, schedule = summaries(columns, width, rows)
     data = whole(3, 1100, 5)
     last = (np.arange(1100)[:, None] * (data > 7)).max(1)
     expected = data.sum(1), last, data.astype("int8").sum(1, "int8"), (data > 0).sum(1) % 2 == 1
@@ -194,6 +204,18 @@ def test_too_much_memory_fails_that_call():
     with pytest.raises(tenfold.Unsupported, match=r"out of memory|a buffer needs \d+ bytes"):
         model(np.empty((1 << 38, 0), "float32"))
     assert model(np.empty((8, 0), "float32")) == 21
+
+
+def test_the_child_of_a_fork_is_refused(small):
+    small.run(small_model.feed())
+    if (child := os.fork()) == 0:
+        try:
+            small.run(small_model.feed())
+        except tenfold.Unsupported:
+            os._exit(7)
+        finally:
+            os._exit(0)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
 
 
 def test_the_command_line(tmp_path):

@@ -33,6 +33,18 @@ TEST(ArtifactFormat, RoundTrips) {
   EXPECT_EQ(variants[1].weight_offset, 3 * weight_alignment);
 }
 
+TEST(ArtifactFormat, OnlyCodeForAGpuNeedsFormat2) {
+  std::vector<Variant> variants = {examples()[0]};
+  EXPECT_EQ(image_of(variants)[8], 1);
+  variants[0].device = {"cuda", "ptx", std::string("cu\0bin", 6), {{"k", 64, 128, {0, 8}, 1}}, {"index {}"}, 3};
+  std::string image = image_of(variants);
+  EXPECT_EQ(image[8], 2);
+  EXPECT_TRUE(image_of(read(image)) == image);
+  EXPECT_EQ(read(image)[0].device.binary.size(), 6);
+  image[8] = 1;
+  EXPECT_EQ(error_of<InvalidModel>([&] { read(image); }), "the artifact is damaged");
+}
+
 TEST(ArtifactFormat, RefusesAChangeToAnyByteBeforeTheWeights) {
   std::vector<Variant> variants = examples();
   std::string image = image_of(variants);

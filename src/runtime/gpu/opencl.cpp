@@ -124,6 +124,8 @@ class OpenClQueue : public Queue {
   OpenClQueue(OpenClDevice& device, const Context& context)
       : device_(device), queue_(api().make_queue(context.handle, context.device, queue_profiling_enable)) {}
 
+  void begin() override { refuse_if_forked(); }
+
   void write(Address to, const void* from, size_t bytes) override {
     api().write(queue_.get(), device_.buffer_of(to), /*blocking*/ 0, offset_of(to), bytes, from, 0, nullptr, nullptr);
   }

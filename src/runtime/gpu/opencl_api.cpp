@@ -1,5 +1,7 @@
 #include "runtime/gpu/opencl_api.h"
 
+#include <unistd.h>
+
 #include <map>
 #include <mutex>
 #include <vector>
@@ -60,7 +62,13 @@ const Api& api() {
   return opened;
 }
 
+void refuse_if_forked() {
+  static const pid_t first_user = getpid();
+  if (getpid() != first_user) refuse<Unsupported>("OpenCL cannot be used after a fork; start the process with spawn");
+}
+
 const Context& Context::of(int number) {
+  refuse_if_forked();
   static std::mutex mutex;
   static auto& contexts = *new std::map<int, Context>;
   const std::lock_guard lock(mutex);

@@ -74,6 +74,8 @@ struct Api {
 
 /// Opens the library on first use.
 const Api& api();
+/// In the child of a fork, a driver would wait for ever for threads that are gone.
+void refuse_if_forked();
 
 template <Function<Handle> Api::* release>
 struct Release {
