@@ -93,7 +93,7 @@ Tensor conv_of_bytes(const Target& target, const Tensor& x, const Tensor& weight
   const Tensor padded = pad(image.bytes, joined({0, 0}, part(window.pads, 0, window.rank())),
                             joined({0, 0}, tail(window.pads, window.rank())), "constant", fill);
   const Tensor start = image.has_zero_point() ? minus(bias, wide(fill) * sum(filter.centred(), taps)) : Tensor(bias);
-  const Tensor sums = conv(wide(padded), wide(filter.bytes), start, strides, {}, dilations, groups);
+  Tensor sums = conv(wide(padded), wide(filter.bytes), start, strides, {}, dilations, groups);
   if (!filter.has_zero_point()) return sums;
 
   // The pixels of a group are added up once for all its filters.

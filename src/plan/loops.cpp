@@ -105,7 +105,7 @@ class LoopPlanner {
             nest_.split(across, is_short || (scatters && form_.lanes <= 16) ? std::min(form_.lanes, 16) : 4).inner;
         nest_.reorder(joined(other_loops(nest_, {neighbours, lane}), {neighbours, lane}));
         lane = nest_.fuse(neighbours, lane);
-      } else if (is_interleaved) {
+      } else if (is_interleaved && loops_.contains(stage_.axes()[dimensions.back().axis])) {
         const Expr bytes = nest_.split(loops_.at(stage_.axes()[dimensions.back().axis]), dimensions.back().size).inner;
         nest_.reorder(joined(other_loops(nest_, {lane, bytes}), {lane, bytes}));
         lane = nest_.fuse(lane, bytes);
