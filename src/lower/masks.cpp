@@ -6,6 +6,7 @@
 
 #include "expr/index.h"
 #include "expr/walk.h"
+#include "support/lists.h"
 
 namespace tenfold {
 namespace {
@@ -74,6 +75,25 @@ Expr mask_all(const Expr& e, const Expr& condition, const Exprs& varying) {
     const bool is_doubled = part.op() == Op::Masked && part.arg(1).op() == Op::Masked;
     return is_doubled ? masked(part.arg(1).arg(1), part.arg(0) & condition) : part;
   })(e);
+}
+
+Expr clamp_windows(const Expr& e, const Expr& row, const Expr& tap) {
+  // Only if every load is in bounds for all rows and taps are those between them too.
+  const auto is_conditional = [](const Expr& part) { return contains(std::array{Op::Select, Op::Masked}, part.op()); };
+  if (e->has_check || std::ranges::any_of(subexpressions({e}), is_conditional)) return e;
+  const Expr place = axis(row.arg(1));
+  const auto moved = [&](const Expr& index) {
+    const Expr plain = substitute(index, {{row, place}});
+    const auto grows = [&](const Expr& var) {
+      const auto line = linear_in(plain, var);
+      return line && line->stride.as_int() > 0;
+    };
+    if (index->has_load || !grows(place) || !grows(tap)) return index;
+    const Expr last = substitute(plain, {{place, row.arg(1) - 1}, {tap, tap.extent() - 1}});
+    return minimum(substitute(index, {{row, row.arg(0)}}), last);
+  };
+  return Rewriter(
+      [&](const Expr& part) { return part.op() == Op::Load ? remake(part, mapped(part->args, moved)) : part; })(e);
 }
 
 Expr harmless(const Expr& e) {

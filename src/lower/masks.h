@@ -18,6 +18,10 @@ Expr mask_selected(const Expr& e);
 /// Masks every load and check by `condition`. If `varying` is given, a load that uses none of it is known to be safe.
 Expr mask_all(const Expr& e, const Expr& condition, const Exprs& varying = {});
 
+/// A window reads `row + tap`, and rows past the end are moved to the last by the Clamp `row`. This clamps the sum
+/// instead, so that neighbouring rows still share their loads. `tap` is the variable of an unrolled loop.
+Expr clamp_windows(const Expr& e, const Expr& row, const Expr& tap);
+
 /// For a value that is only a guess: drops its checks, and masks each load by its own bounds.
 Expr harmless(const Expr& e);
 

@@ -185,9 +185,23 @@ class ReductionWriter {
   Exprs updated(const Exprs& totals) {
     const auto in_tile = [&](const Expr& e) { return mask_all(in_tile_(e), lane_exists_ & lane_counts_, lane_vars_); };
     const Expr counts = lane_counts_ & in_tile(formula_.where);
-    Exprs combined = reducer_(totals, mapped(formula_.values, in_tile));
+    const auto term = [&](const Expr& e) {
+      return mask_all(sharing_loads(in_tile_(e)), lane_exists_ & lane_counts_, lane_vars_);
+    };
+    Exprs combined = reducer_(totals, mapped(formula_.values, term));
     for (size_t i = 0; i < combined.size(); ++i) combined[i] = select(counts, contracted(combined[i]), totals[i]);
     return combined;
+  }
+
+  Expr sharing_loads(Expr value) {
+    if (!proven(formula_.where) || levels_.back().kind != LoopKind::Vector || formula_.axes.empty()) return value;
+    for (const Expr& row : find_all(in_tile_(formula_.axes), Op::Clamp)) {
+      for (const Iteration::Level& tap : levels_) {
+        if (tap.kind == LoopKind::Unrolled && contains(formula_.reduce_axes, tap.axis) && row.arg(0)->low >= 0)
+          value = clamp_windows(value, row, tap.var);
+      }
+    }
+    return value;
   }
 
   static Expr contracted(const Expr& e) {
