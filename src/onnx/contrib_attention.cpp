@@ -157,9 +157,10 @@ Tensor rotary_embedding(Use& n) {
     fail<Unsupported>("scale={} is not supported, only 1", scale);
   const Expr turned = 2 * n[2].dim(-1);
   const int64_t heads = n.integer("num_heads", 0), stated = n.integer("rotary_embedding_dim", 0);
+  if (std::min(heads, stated) < 0) fail("num_heads and rotary_embedding_dim cannot be negative");
   Tensor x = n[0];
   if (x.rank() == 3) {
-    const Expr width = heads > 0 ? x.dim(2) / heads : turned;
+    const Expr width = maximum(heads > 0 ? x.dim(2) / heads : turned, 1);
     x = ops::swapaxes(ops::reshape(x, {x.dim(0), x.dim(1), x.dim(2) / width, width}), 1, 2);
   }
   ops::require_rank(x, 4, "an input with an axis of heads");

@@ -298,3 +298,36 @@ QKV = [Fed(name, 1, 2, HIDDEN) for name in "qkv"]
 def test_what_is_not_implemented_is_refused(model, message):
     with pytest.raises(tenfold.Unsupported, match=message):
         tenfold.Graph.from_onnx(model)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        contrib("Attention", X, WEIGHTS, num_heads=0),
+        contrib("Attention", X, WEIGHTS, num_heads=5),
+        contrib("Attention", X, WEIGHTS[:, 1:], num_heads=4),
+        contrib("Attention", X, WEIGHTS, num_heads=4, qkv_hidden_sizes=[-64, 192, 64]),
+        contrib("Attention", X, WEIGHTS, None, int32(1, 1, 1), num_heads=4),
+        contrib("MultiHeadAttention", *QKV, normal(HIDDEN), num_heads=4),
+        contrib("MultiHeadAttention", *QKV, None, np.ones((1, 3), np.int32), num_heads=4),
+        contrib("RotaryEmbedding", QKV[0], [0], *tables(0)),
+        contrib("RotaryEmbedding", QKV[0], [0], *tables(8), num_heads=100),
+        contrib("RotaryEmbedding", QKV[0], [0], *tables(8), num_heads=-1),
+        contrib("GroupQueryAttention", *QKV, None, None, int32(1), np.int32(2), num_heads=4, kv_num_heads=8),
+        grouped_model(local_window_size=0),
+        grouped_model(do_rotary=1),
+    ],
+)
+def test_malformed_nodes_are_refused(model):
+    with pytest.raises(tenfold.InvalidModel, match="node 'only'"):
+        tenfold.Graph.from_onnx(model)
+
+
+def test_group_query_attention_in_float16():
+    model = grouped_model()
+    feed = grouped_feed(model, [12], 4, 8)
+    halves = {name: x.astype(np.float16) if x.dtype == np.float32 else x for name, x in feed.items()}
+    actual = tenfold.compile(tenfold.Graph.from_onnx(model).astype("float16"))(**halves)
+    for got, expected in zip(actual, onnx_runtime(model)(feed), strict=True):
+        assert got.dtype == np.float16
+        assert_close(got, expected, atol=5e-3)

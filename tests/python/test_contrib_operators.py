@@ -275,6 +275,11 @@ def test_gather_from_nibbles(dtype, gathered, blocked, has_zeros):
     assert_like_onnx_runtime(model, ID_FEED)
 
 
+def test_gather_from_narrow_floats():
+    inputs = normal(20, 40).astype(ml_dtypes.float8_e4m3fn), IDS, normal(1, 1)
+    assert_like_onnx_runtime(contrib("GatherBlockQuantized", *inputs, block_size=0), ID_FEED)
+
+
 def test_a_gathered_table_stays_compressed():
     table = codes(5000, 32)
     model = tenfold.compile(contrib("GatherBlockQuantized", table, IDS, normal(5000, 2), block_size=32))

@@ -1,4 +1,4 @@
-"""Files of format 1, which every later version must open. Never make them again."""
+"""Files of each format, which every later version must open. Never make them again."""
 
 from pathlib import Path
 
@@ -31,3 +31,11 @@ def test_still_runs(name, opener):
         np.testing.assert_array_equal(best, np.argmax(product * scale, 1))
     with pytest.raises(tenfold.InvalidInput, match="5000"):
         model(x, np.array([5000]))
+
+
+def test_a_cache_still_runs():
+    """It scores each new row against all so far, which it stores transposed."""
+    cache = tenfold.load(FOLDER / "format3.tenfold").new_cache()
+    assert cache([[1, 2], [3, 4]]).tolist() == [[5, 11], [11, 25]]
+    assert cache([[1, 0]]).tolist() == [[1, 3, 1]]
+    assert cache.read()["past"].tolist() == [[1, 2], [3, 4], [1, 0]]

@@ -51,7 +51,7 @@ nb::list describe(std::span<const tenfold_tensor_spec> specs, bool optional = fa
 
 // A runner is a model or a cache.
 
-const Model& model_of(const Model& model) { return model; }
+const Model& model_of(Model& model) { return model; }
 const Model& model_of(const Model::Cache& cache) { return cache.model(); }
 
 tenfold_status run_raw(const Model& model, std::span<const tenfold_input> inputs, tenfold_output* outputs) {
