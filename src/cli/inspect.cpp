@@ -29,6 +29,7 @@ std::string text_of(std::string_view name, const Tensor& tensor) {
 void inspect(const Model& model) {
   for (const tenfold_tensor_spec& input : model.inputs()) print_input(text_of(input), input.optional);
   for (const tenfold_tensor_spec& output : model.outputs()) print_row("output", text_of(output));
+  for (const tenfold_tensor_spec& past : model.cached()) print_row("cached", text_of(past));
   print_row("target", model.description().target);
   print_row("weights", fmt::format("{} bytes", model.description().weight_bytes));
   print_row("kernels", model.description().step_count);
