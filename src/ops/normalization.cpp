@@ -28,12 +28,14 @@ const auto log_softmax_op = define("log_softmax", {"axis"}, [](const Tensor& x, 
   const Tensor values = widened(x), peak = rows.reduce(tenfold::max, values, "softmax_peak");
   const auto shifted = [&](const Index& i) { return values(i) - peak(rows.row(i)); };
   // The peak's own term of 1 stays out of the sum, so that a probability near 1 keeps its digits.
-  const auto is_peak = [&](const Index& i) { return eq(shifted(i), 0); };
-  const Tensor peaks =
-      rows.reduce(tenfold::sum, [&](const Index& i) { return cast(values.dtype(), is_peak(i)); }, "softmax_peaks");
-  const Tensor rest =
-      rows.reduce(tenfold::sum, [&](const Index& i) { return select(is_peak(i), 0, exp(shifted(i))); }, "softmax_sum");
-  const Tensor offset = log1p(peaks - 1 + rest);
+  const Expr zero = constant(values.dtype(), 0), k = reduce_axis(rows.length());
+  const auto add = [](const Exprs& a, const Exprs& b) { return Exprs{a[0] + b[0], a[1] + b[1]}; };
+  const auto terms = [&](const Index& row) {
+    const Expr distance = shifted(rows.element(row, {k})), is_peak = eq(distance, 0);
+    return reduce(reducer(add, {zero, zero}), {select(is_peak, 0, exp(distance)), cast(values.dtype(), is_peak)}, {k});
+  };
+  const Tensors sums = compute_tuple(rows.shape(), terms, "softmax_sum");
+  const Tensor offset = log1p(sums[1] - 1 + sums[0]);
   return compute(
       x.shape(), [&](const Index& i) { return cast(x.dtype(), shifted(i) - offset(rows.row(i))); }, "log_softmax");
 });

@@ -36,6 +36,8 @@ struct Member {
   std::vector<std::optional<Tie>> ties;  ///< For each of its axes.
   Ints extents;
   CostModel model;
+  /// For each of its results, the bytes of a row from outside the group that a later member reads again.
+  double reread_bytes = 0;
 };
 
 struct Tiling {
@@ -93,7 +95,8 @@ class GroupBuilder {
       const std::optional<State> larger = taken.contains(&stage) ? std::nullopt : with_member(stage);
       if (!larger) continue;
       const Tiling tiling = best_tiling(*larger);
-      const double change = tiling_.cycles + alone(larger->members.back()) + traffic(stage) - tiling.cycles;
+      const double change =
+          tiling_.cycles + alone(larger->members.back()) + traffic(larger->members.back()) - tiling.cycles;
       if (gain + change < best_gain - trial_loss * tiling_.cycles) continue;
       std::tie(group_, tiling_) = std::pair(*larger, tiling);
       add_producers(stage);
@@ -171,9 +174,18 @@ class GroupBuilder {
         state.column_step = std::lcm(state.column_step, int64_t{form.vectors} * form.lanes);
       }
     }
-    state.members.push_back(member_for(stage, ties));
+    state.members.emplace_back(member_for(stage, ties)).reread_bytes = reread_bytes(stage);
     return state.shared.empty() || (columns_.defined() && state.shared.back() != columns_) ? std::nullopt
                                                                                            : std::optional(state);
+  }
+
+  /// Of a stage that is about to join, if it reduces the rows of a tensor that the group reads too.
+  double reread_bytes(const Stage& stage) const {
+    if (!planner_.vectorization.at(&stage).reduces || contraction_factors(stage) || stage.inputs.empty()) return 0;
+    const Tensor rows = std::ranges::max(stage.inputs, {}, [](const Tensor& t) { return typical_count(t.shape()); });
+    const auto reads_them = [&](const auto& entry) { return contains(entry.first->inputs, rows); };
+    if (std::ranges::none_of(group_.points, reads_them)) return 0;
+    return typical_count(rows.shape()) * size_of(rows.dtype()) / typical_count(stage.shape());
   }
 
   /// A map on the results of row reductions is so small that part of a vector will do.
@@ -220,25 +232,30 @@ class GroupBuilder {
            launch_cycles * target_.cores;
   }
 
-  /// Of writing the stage's result whole, and reading it back.
-  double traffic(const Stage& stage) const {
-    const double bytes = typical_count(stage.shape()) * stored_size(stage);
-    const bool stays_in_l2 = bytes / target_.cores <= static_cast<double>(target_.l2_bytes) / 3;
-    return 2 * bytes * (stays_in_l2 ? per_byte_handed_on : per_byte_in_memory);
+  /// Of writing the member's result whole and reading it back, and of fetching its rows once more.
+  double traffic(const Member& member) const {
+    const auto moving = [&](double bytes) {
+      const bool stays_in_l2 = bytes / target_.cores <= static_cast<double>(target_.l2_bytes) / 3;
+      return bytes * (stays_in_l2 ? per_byte_handed_on : per_byte_in_memory);
+    };
+    const double results = typical_count(member.stage->shape());
+    return 2 * moving(results * stored_size(*member.stage)) + moving(results * member.reread_bytes);
   }
 
   /// `outer` counts the indices of the shared axes before the tiled one, which has `length`.
   double cycles_with(const State& state, const Tiling& tiling, double outer, double length) const {
     const double tiles = outer * std::ceil(length / static_cast<double>(tiling.block));
 
-    double compute = 0, scratch = 0, weights = 0, all_weights = 0;
+    double compute = 0, scratch = 0, reread = 0, weights = 0, all_weights = 0;
     for (const Member& member : state.members) {
       const Ints extents = extents_in_tile(state, member, tiling);
       compute += member.model.cycles(extents) + 10;
       weights += member.model.shared_bytes(extents);
       all_weights += member.model.shared_bytes(member.extents);
       if (member.stage != &anchor_) scratch += member.model.result_bytes(extents);
+      reread = std::max(reread, member.reread_bytes * CostModel::results(extents));
     }
+    scratch += reread;
     const auto l1 = static_cast<double>(target_.l1_bytes), l2 = static_cast<double>(target_.l2_bytes);
     const double spill = scratch <= l1 / 2     ? 0
                          : scratch <= l2 * 0.6 ? per_byte_in_l2

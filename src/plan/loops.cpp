@@ -96,7 +96,8 @@ class LoopPlanner {
       const Expr across = unrolled.empty() && !is_interleaved ? transposed_loop() : Expr();
       const bool is_short =
           across.defined() && columns.extent().as_int() && columns.extent()->high < std::min(form_.lanes, 32) / 2;
-      Expr lane = is_short ? columns : nest_.split(columns, lanes_for(columns, 1)).inner;
+      Expr lane =
+          is_short ? columns : nest_.split(columns, lanes_for(columns, across.defined() ? 1 : chains(columns))).inner;
       if (across.defined()) {
         // A vector spans a few neighbours of each element, so that both sides of the copy move runs.
         const bool scatters = spread_along(offset_of(planner_.schedule, stage_.outputs[0](stage_.axes())),
@@ -114,6 +115,15 @@ class LoopPlanner {
       nest_.vectorize(lane);
     }
     make_tasks();
+  }
+
+  /// How many vectors of a map to work on at once. A long chain of arithmetic, as in exp, waits for its own results.
+  int64_t chains(const Expr& columns) const {
+    constexpr int64_t long_chain = 16, longest_chain = 40;  // Beyond that, the registers run out.
+    if (!stage_.is_map() || !stage_.epilogues.empty() || !selected_axes(stage_).empty()) return 1;
+    const int64_t length = instruction_count(stage_.formula()->values), vectors = target_.vector_registers / 8;
+    const bool fills = (columns.extent() % (vectors * form_.lanes)).is(0);
+    return fills && length >= long_chain && length <= longest_chain ? vectors : 1;
   }
 
   /// If the map transposes its largest input or its result, the loop along which that is contiguous.
@@ -333,7 +343,8 @@ void arrange_whole(const Planner& planner, Stage& stage, Ints extents, bool is_p
       LoopPlanner(planner, *blocks, nest_of(*blocks), own_loops(*blocks), loops.block_extents(), false).arrange();
   };
   const Expr rows = product(extents_of(form.rows));
-  if (form.shares && !rows.as_int() && !has_few_or_many_rows(form) && has_narrow_weights(planner.schedule, stage, form)) {
+  if (form.shares && !rows.as_int() && !has_few_or_many_rows(form) &&
+      has_narrow_weights(planner.schedule, stage, form)) {
     // A decoder's one row would be bound by the arithmetic of a whole tile, and not by memory.
     Ints one = extents;
     for (const Expr& a : form.rows) one[position(stage.axes(), a)] = 1;

@@ -22,6 +22,7 @@ class CostModel {
   /// The time of any stage, with its epilogues, if its data is in cache.
   double cycles(const Ints& extents) const;
 
+  static double results(const Ints& extents);
   double rows(const Ints& extents) const { return along(rows_, extents); }
   double columns(const Ints& extents) const { return along(run_, extents) * run_length_; }
   double result_bytes(const Ints& extents) const { return results(extents) * stored_bytes_; }
@@ -34,7 +35,6 @@ class CostModel {
 
  private:
   static double along(const std::vector<int>& axes, const Ints& extents);
-  static double results(const Ints& extents);
 
   const Target* target_;
   std::vector<int> rows_, run_;  ///< Positions among the stage's axes.

@@ -195,11 +195,13 @@ llvm::Value* Emitter::load_lanes(const Address& at, llvm::Type* type, Value* mas
 
   auto* vector = llvm::FixedVectorType::get(type, lanes_);
   Value* lanes = llvm::Constant::getNullValue(vector);
-  if (mask != nullptr || at.offsets != nullptr) {
+  // AMD's gather instruction takes longer than a load for each lane.
+  if (mask != nullptr || (at.offsets != nullptr && !target_.cpu.starts_with("znver"))) {
     return tagged(ir_.CreateMaskedGather(vector, lane_pointers(at, type), unaligned, mask, lanes), memory.alias_tag);
   }
   for (int lane = 0; lane < lanes_; ++lane) {
-    auto* one = ir_.CreateAlignedLoad(type, ir_.CreateConstGEP1_64(type, at.base, at.pattern[lane]), unaligned);
+    Value* offset = at.offsets != nullptr ? ir_.CreateExtractElement(at.offsets, lane) : ir_.getInt64(at.pattern[lane]);
+    auto* one = ir_.CreateAlignedLoad(type, ir_.CreateGEP(type, at.base, offset), unaligned);
     lanes = ir_.CreateInsertElement(lanes, tagged(one, memory.alias_tag), lane);
   }
   return lanes;
