@@ -34,6 +34,13 @@ void on_loops(Compilation& c) {
   pass(c.lowered->folding);
 }
 
+/// Weights are folded on this machine, whatever the target.
+void lower_halves(Compilation& c) {
+  const bool converts = c.target.architecture == Architecture::AArch64 || contains(c.target.features, "f16c");
+  widen_halves(c.lowered->program, converts && !c.target.gpu);
+  widen_halves(c.lowered->folding);
+}
+
 /// A GPU's kernels are source, whose compiler unrolls them.
 void write_out_loops(Compilation& c) {
   (c.target.gpu ? widen_accesses : unroll_loops)(c.lowered->program);
@@ -69,9 +76,13 @@ constexpr Pass pipeline[] = {
     {"merge-checks", [](Compilation& c) { c.graph = merge_equal_nodes(c.graph); }},
     {"plan", make_schedule},
     {"lower", [](Compilation& c) { c.lowered = lower(*c.schedule, c.target); }},
+    {"interiors",
+     [](Compilation& c) {
+       if (!c.target.gpu) specialize_interiors(c.lowered->program);
+     }},
     {"check-sizes", on_loops<check_sizes>},
     {"plan-memory", on_loops<plan_memory>},
-    {"widen-halves", on_loops<widen_halves>},
+    {"widen-halves", lower_halves},
     {"expand-math", on_loops<expand_math>},
     {"unroll", write_out_loops},
 };

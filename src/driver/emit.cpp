@@ -8,6 +8,7 @@
 #include "graph/dot.h"
 #include "graph/json.h"
 #include "loops/dot.h"
+#include "lower/passes.h"
 #include "support/lists.h"
 
 namespace tenfold {
@@ -24,7 +25,8 @@ std::string as_text(Compilation& c) { return c.text(); }
 
 /// Source code keeps its loops and its math functions. Only the weights need the later passes.
 std::string as_c(Compilation& c) {
-  const Program program = c.lowered->program;
+  Program program = c.lowered->program;
+  widen_halves(program);
   std::vector<std::byte> weights(c.lowered->weight_bytes);
   c.advance().write_weights(weights);
   return source::c_file(program, c.lowered->signature, weights);
@@ -42,7 +44,7 @@ constexpr Form forms[] = {
     {"schedule", "plan", as_text},
     {"loops", "plan-memory", as_text},
     {"loops-dot", "lower", [](Compilation& c) { return to_dot(c.lowered->program, c.lowered->signature.steps); }},
-    {"c", "widen-halves", as_c, "host"},
+    {"c", "plan-memory", as_c, "host"},
     {"opencl", "", as_kernels<GpuApi::OpenCL>, "opencl"},
     {"cuda", "", as_kernels<GpuApi::Cuda>, "cuda-sm90"},
     {"ptx", "", ptx_text, "cuda-sm90"},

@@ -21,15 +21,18 @@ void apply_rule(Program& program, const Rewriter::Rule& rule) {
   });
 }
 
-Expr widen_half(const Expr& e) {
+Expr widen_half(bool converts_float16, const Expr& e) {
   constexpr Op moves_bits[] = {Op::Const, Op::Var, Op::Load, Op::Bitcast, Op::Select, Op::Check, Op::Masked};
   const auto half = [](const Expr& part) { return is_half(part.dtype()); };
   if (contains(moves_bits, e.op()) || !(half(e) || std::ranges::any_of(e->args, half))) return e;
 
+  const auto is_native = [&](const Expr& part) { return converts_float16 && part.dtype() == DType::Float16; };
   const Exprs args = mapped(e->args, [&](const Expr& arg) {
+    if (is_native(arg)) return cast(DType::Float32, arg);
     return half(arg) ? half_bits_to_float(arg.dtype(), bitcast(DType::UInt16, arg)) : arg;
   });
   const Expr wide = e.op() == Op::Cast ? cast(half(e) ? DType::Float32 : e.dtype(), args[0]) : make(e.op(), args);
+  if (is_native(e)) return cast(e.dtype(), wide);
   return half(e) ? bitcast(e.dtype(), float_to_half_bits(e.dtype(), wide)) : wide;
 }
 
@@ -50,7 +53,9 @@ Block unrolled(const Statement& s) {
 
 }  // namespace
 
-void widen_halves(Program& program) { apply_rule(program, widen_half); }
+void widen_halves(Program& program, bool converts_float16) {
+  apply_rule(program, std::bind_front(widen_half, converts_float16));
+}
 
 void expand_math(Program& program) { apply_rule(program, lower_math); }
 

@@ -8,11 +8,15 @@ namespace tenfold {
 /// Fails the call before a buffer is allocated whose size overflows.
 void check_sizes(Program& program);
 
+/// Gives the vectors between the borders of a row a body without the selects that only the borders need.
+void specialize_interiors(Program& program);
+
 /// Packs the buffers of the workspace into one allocation, in which those with disjoint lifetimes share memory.
 void plan_memory(Program& program);
 
-/// Does arithmetic on 16-bit floats in float32, so that what is left of those types only moves bits.
-void widen_halves(Program& program);
+/// Does arithmetic on 16-bit floats in float32, so that what is left of those types only moves bits. With
+/// `converts_float16`, casts between float16 and float32 are left too, for a processor that has them.
+void widen_halves(Program& program, bool converts_float16 = false);
 
 /// Replaces math functions by polynomials.
 void expand_math(Program& program);

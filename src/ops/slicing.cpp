@@ -52,8 +52,8 @@ Tensor with_border(const Tensor& x, int axis, const Expr& before, const Expr& af
       return select(place < 0, at(low), select(place < kept, at(place), at(high)));
     };
     if (mode == "edge") return parts(0, kept - 1);
-    if (!proven((before < kept) & (after < kept))) return at(border_source(place, kept, mode));
-    return mode == "wrap" ? parts(place + kept, place - kept) : parts(-place, 2 * (kept - 1) - place);
+    const Expr in_order = mode == "wrap" ? parts(place + kept, place - kept) : parts(-place, 2 * (kept - 1) - place);
+    return select((before < kept) & (after < kept), in_order, at(border_source(place, kept, mode)));
   };
   return compute(replaced(x.shape(), axis, length), element, "pad");
 }

@@ -251,6 +251,10 @@ llvm::Value* Emitter::convert(Value* x, DType from, DType to) {
   llvm::Type* type = x->getType()->getWithNewType(type_of(to));
   Value* zero = llvm::Constant::getNullValue(x->getType());
   if (to == DType::Bool) return is_float(from) ? ir_.CreateFCmpUNE(x, zero) : ir_.CreateICmpNE(x, zero);
+  // Elsewhere a float16 is only its bits.
+  llvm::Type* half = x->getType()->getWithNewType(ir_.getHalfTy());
+  if (from == DType::Float16) return ir_.CreateFPExt(ir_.CreateBitCast(x, half), type);
+  if (to == DType::Float16) return ir_.CreateBitCast(ir_.CreateFPTrunc(convert(x, from, DType::Float32), half), type);
   if (is_float(from) && is_float(to)) return ir_.CreateFPCast(x, type);
   if (is_float(from)) {
     // LLVM's saturating conversions take a vector apart.
