@@ -86,6 +86,10 @@ FAMILIES = {
         f"{IMAGE}, float[c, c, 4, 4] W",
         "y = ConvTranspose <strides = [2, 2], pads = [1, 1, 1, 1]> (x, W)",
     ),
+    "conv_transpose_odd": (
+        f"{IMAGE}, float[c, c, 3, 3] W",
+        "y = ConvTranspose <strides = [2, 2], pads = [1, 1, 1, 1], output_padding = [1, 1]> (x, W)",
+    ),
     "max_pool": (IMAGE, f"y = MaxPool <{WINDOW}> (x)"),
     "average_pool": (IMAGE, f"y = AveragePool <{WINDOW}> (x)"),
     "global_pool": (IMAGE, "y = GlobalAveragePool(x)"),

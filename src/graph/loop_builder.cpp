@@ -34,7 +34,8 @@ Block fill_with_zeros(const ArrayRef& array) {
 
 }  // namespace
 
-LoopBuilder::LoopBuilder(std::string name) : name_(std::move(name)), frames_(1) {}
+LoopBuilder::LoopBuilder(std::string name, bool is_trusted)
+    : name_(std::move(name)), is_trusted_(is_trusted), frames_(1) {}
 
 template <class Body>
 auto LoopBuilder::keeping_requirements(const Body& body) {
@@ -81,7 +82,11 @@ void LoopBuilder::require_visible(const Exprs& roots, const ArrayRef& buffer) co
 
 Exprs LoopBuilder::admitted(const Exprs& roots, const ArrayRef& buffer) {
   require_visible(roots, buffer);
-  return keeping_requirements([&] { return with_checked_reads(roots, site()); });
+  return is_trusted_ ? roots : keeping_requirements([&] { return with_checked_reads(roots, site()); });
+}
+
+void LoopBuilder::clear(const ArrayRef& array) {
+  for (const Statement& s : is_trusted_ ? Block() : fill_with_zeros(array)) add(s);
 }
 
 ArrayRef LoopBuilder::declare(std::string name, Shape shape, DType dtype) {
@@ -97,15 +102,14 @@ ArrayRef LoopBuilder::declare(std::string name, Shape shape, DType dtype) {
 ArrayRef LoopBuilder::output(Shape shape, DType dtype) {
   if (frames_.size() > 1) fail("'{}' must make its outputs outside all loops and conditions", name_);
   const std::string name = outputs_.empty() ? name_ : fmt::format("{}.{}", name_, outputs_.size());
-  outputs_.push_back(declare(name, std::move(shape), dtype));
-  for (const Statement& s : fill_with_zeros(outputs_.back())) add(s);
+  clear(outputs_.emplace_back(declare(name, std::move(shape), dtype)));
   return outputs_.back();
 }
 
 ArrayRef LoopBuilder::buffer(Shape shape, DType dtype, std::string name) {
   ArrayRef array = declare(std::move(name), std::move(shape), dtype);
   add(statement(Allocate{array, array->shape.empty() ? Memory::Registers : Memory::Scratch}));
-  for (const Statement& s : fill_with_zeros(array)) add(s);
+  clear(array);
   return array;
 }
 
@@ -136,7 +140,8 @@ void LoopBuilder::write(const ArrayRef& buffer, Index index, const Expr& value) 
   require_visible(element->args, buffer);
   require_no_race(element);
   const Expr stored = admitted({cast(buffer->dtype, value)})[0];
-  add(statement(Store{buffer, keeping_requirements([&] { return checked_destination(element, site()); }), stored}));
+  const auto destination = [&] { return is_trusted_ ? element->args : checked_destination(element, site()); };
+  add(statement(Store{buffer, keeping_requirements(destination), stored}));
 }
 
 void LoopBuilder::check(const Expr& condition, std::string message, const Exprs& details) {
@@ -189,6 +194,15 @@ void LoopBuilder::end() {
 void LoopBuilder::range(const Expr& extent, const std::function<void(const Expr&)>& body, bool parallel) {
   body(begin_range(extent, parallel));
   end();
+}
+
+void LoopBuilder::vectors(const Expr& extent, int lanes, const std::function<void(const Expr&)>& body) {
+  range(ceil_div(extent, lanes), [&](const Expr& vector) {
+    const Expr index = vector * lanes + begin_range(lanes);
+    std::get<For>(current().header).kind = LoopKind::Vector;
+    if_(index < extent, [&] { body(index); });
+    end();
+  });
 }
 
 void LoopBuilder::if_(const Expr& condition, const std::function<void()>& then,

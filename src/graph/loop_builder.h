@@ -9,7 +9,8 @@ namespace tenfold {
 
 class LoopBuilder {
  public:
-  explicit LoopBuilder(std::string name = "extern");
+  /// A trusted program gets neither checks nor zeros: it stays in bounds, and writes each element before it reads that.
+  explicit LoopBuilder(std::string name = "extern", bool is_trusted = false);
 
   /// A buffer that becomes the next result.
   ArrayRef output(Shape shape, DType dtype);
@@ -24,6 +25,8 @@ class LoopBuilder {
 
   /// Runs `body` for each index in [0, extent). No iteration of a parallel loop may touch what another writes.
   void range(const Expr& extent, const std::function<void(const Expr&)>& body, bool parallel = false);
+  /// The same by vectors of `lanes` indices. They must be as independent, and `body` may begin no loop or buffer.
+  void vectors(const Expr& extent, int lanes, const std::function<void(const Expr&)>& body);
   void if_(const Expr& condition, const std::function<void()>& then, const std::function<void()>& otherwise = {});
 
   // The same without callbacks. Each begins a block, which lasts until the matching `end`.
@@ -51,6 +54,7 @@ class LoopBuilder {
   Frame& current();
   void add(Statement s);
   Expr named(const Expr& value, std::string name);
+  void clear(const ArrayRef& array);
   ArrayRef declare(std::string name, Shape shape, DType dtype);
   ReadSite site() const;
   void require_visible(const Exprs& roots, const ArrayRef& buffer = {}) const;
@@ -61,6 +65,7 @@ class LoopBuilder {
   auto keeping_requirements(const Body& body);
 
   std::string name_;
+  bool is_trusted_;
   std::vector<ArrayRef> outputs_;
   std::vector<Frame> frames_;
   std::vector<Requirement> requirements_;

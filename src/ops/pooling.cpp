@@ -11,18 +11,53 @@
 namespace tenfold::ops {
 namespace {
 
+using Fold = Reduction (*)(const Expr&, Exprs);
+
+Expr identity_of(Fold fold, const Tensor& x) { return fold(constant(x.dtype(), 0), {}).reducer.identity[0]; }
+
 /// `fold` over each window, in the working type. Padding holds its identity.
-Tensor pool(Reduction (*fold)(const Expr&, Exprs), const Tensor& x, const Window& window, bool ceil_mode,
-            std::string name) {
+template <Fold fold>
+Tensor pool(const Tensor& x, const Shape& size, const Ints& strides, const Exprs& pads, const Ints& dilations,
+            bool ceil_mode) {
   require_type({x}, numbers);
+  const Window window(size, strides, pads, dilations);
   const Shape positions = window.positions(spatial_shape(x), ceil_mode);
   const Tensor image = widened(x);
   const Exprs tap = axes_over(window.size, "k");
-  const Expr identity = fold(constant(image.dtype(), 0), tap).reducer.identity[0];
   const auto element = [&](const Index& i) {
-    return fold(image.padded(joined(part(i, 0, 2), window.place(tail(i, 2), tap)), identity), tap);
+    return fold(image.padded(joined(part(i, 0, 2), window.place(tail(i, 2), tap)), identity_of(fold, image)), tap);
   };
-  return compute(joined(part(x.shape(), 0, 2), positions), element, std::move(name));
+  return astype(compute(joined(part(x.shape(), 0, 2), positions), element), x.dtype());
+}
+
+/// The same along one axis at a time. It pays where windows overlap much, and for an input, whose layout is the
+/// caller's: all axes but the last then take whole vectors, and need no copy with a margin.
+template <Fold fold>
+Tensor axis_by_axis(const Target&, const Tensor& x, const Shape& size, const Ints& strides, const Exprs& pads,
+                    const Ints& dilations, bool ceil_mode) {
+  const Window window(size, strides, pads, dilations);
+  const Shape positions = window.positions(spatial_shape(x), ceil_mode);
+  const int last = window.rank() - 1;
+  const auto overlaps = [&](int64_t d) { return proven(size[d] >= 4 * window.strides[d]) && !positions[d].is(1); };
+  if (last == 0 || !(x.node().as<Placeholder>() || std::ranges::all_of(axis_range(0, last + 1), overlaps))) return {};
+
+  Tensor image = widened(x);
+  for (int d = 0; d <= last; ++d) {
+    const Expr tap = reduce_axis(size[d]);
+    const auto element = [&](const Index& i) {
+      const Expr place = window.place(tail(i, 2), Index(window.rank(), tap))[d];
+      if (d == last) return fold(image.padded(replaced(i, 2 + d, place), identity_of(fold, image)), {tap});
+      return fold(image(replaced(i, 2 + d, place)), {tap}).where(in_bounds({place}, {image.dim(2 + d)}));
+    };
+    image = compute(replaced(image.shape(), 2 + d, positions[d]), element);
+  }
+  return astype(image, x.dtype());
+}
+
+template <Fold fold>
+auto pooling(std::string name) {
+  return Builtin(std::move(name), {"size", "strides", "pads", "dilations", "ceil_mode"}, pool<fold>, "default",
+                 {{"axis_by_axis", "cpu", 1, axis_by_axis<fold>}});
 }
 
 /// How many taps of the window at `position` lie within `input`, or within its padding too.
@@ -39,23 +74,13 @@ Expr taps_inside(const Window& window, const Index& position, const Shape& input
 
 }  // namespace
 
-const auto max_pool_op = define(
-    "max_pool", {"size", "strides", "pads", "dilations", "ceil_mode"},
-    [](const Tensor& x, const Shape& size, const Ints& strides, const Exprs& pads, const Ints& dilations,
-       bool ceil_mode) {
-      return astype(pool(tenfold::max, x, Window(size, strides, pads, dilations), ceil_mode, "max_pool"), x.dtype());
-    });
+const auto max_pool_op = pooling<tenfold::max>("max_pool");
 Tensor max_pool(const Tensor& x, const Shape& size, const Ints& strides, const Exprs& pads, const Ints& dilations,
                 bool ceil_mode) {
   return max_pool_op(x, size, strides, pads, dilations, ceil_mode);
 }
 
-const auto sum_pool_op = define(
-    "sum_pool", {"size", "strides", "pads", "dilations", "ceil_mode"},
-    [](const Tensor& x, const Shape& size, const Ints& strides, const Exprs& pads, const Ints& dilations,
-       bool ceil_mode) {
-      return astype(pool(tenfold::sum, x, Window(size, strides, pads, dilations), ceil_mode, "sum_pool"), x.dtype());
-    });
+const auto sum_pool_op = pooling<tenfold::sum>("sum_pool");
 Tensor sum_pool(const Tensor& x, const Shape& size, const Ints& strides, const Exprs& pads, const Ints& dilations,
                 bool ceil_mode) {
   return sum_pool_op(x, size, strides, pads, dilations, ceil_mode);
@@ -67,7 +92,7 @@ const auto average_pool_op =
               bool ceil_mode, bool count_include_pad) {
              require_type({x}, floats);
              const Window window(size, strides, pads, dilations);
-             const Tensor total = pool(tenfold::sum, x, window, ceil_mode, "sum_pool");
+             const Tensor total = sum_pool(widened(x), size, strides, pads, dilations, ceil_mode);
              const auto taps = [&](const Index& position) {
                return cast(total.dtype(), taps_inside(window, position, spatial_shape(x), count_include_pad));
              };

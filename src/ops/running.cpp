@@ -7,6 +7,7 @@
 #include "ops/positions.h"
 #include "ops/scalar_functions.h"
 #include "ops/shape.h"
+#include "support/lists.h"
 
 namespace tenfold::ops {
 namespace {
@@ -15,6 +16,8 @@ using Fold = Reduction (*)(const Expr&, Exprs);
 
 /// Up to this length, a reduction for each element is quicker than a loop, because it vectorizes and fuses.
 constexpr int64_t short_length = 8;
+/// As many terms as a reduction adds in a row, before the planner cuts it into blocks.
+constexpr int64_t longest_plain_sum = 1024;
 
 Reduction log_sum_exp(const Expr& value, Exprs axes) {
   const auto combine = [](const Exprs& a, const Exprs& b) {
@@ -38,33 +41,59 @@ Tensor each_prefix(const Tensor& x, int64_t axis, bool exclusive, bool reverse) 
   return astype(compute(x.shape(), element), x.dtype());
 }
 
+/// A task walks down a strip of columns, whose totals stay in L1.
 template <Fold fold>
-Tensor in_one_pass(const Target&, const Tensor& x, int64_t axis, bool exclusive, bool reverse) {
+Tensor in_one_pass(const Target& target, const Tensor& x, int64_t axis, bool exclusive, bool reverse) {
   const int along = normalize_axis(axis, x.rank());
-  const Expr &length = x.dim(along), inner = product(tail(x.shape(), along + 1));
+  const Shape leading = part(x.shape(), 0, along), trailing = tail(x.shape(), along + 1);
+  const Expr &length = x.dim(along), columns = product(trailing);
   if (proven(length <= short_length)) return {};
-  const Tensor rows = reshape(widened(x), {product(part(x.shape(), 0, along)), length, inner});
   // A long sum keeps its digits in float64.
-  const DType wide = fold == Fold(tenfold::sum) && is_float(x.dtype()) ? DType::Float64 : rows.dtype();
-  const Reducer combine = fold(constant(wide, 0), {}).reducer;
+  const DType wide = fold == Fold(tenfold::sum) && is_float(x.dtype()) ? DType::Float64 : widened(x).dtype();
+  const auto combine = [](const Expr& a, const Expr& b) { return fold(a, {}).reducer({a}, {cast(a.dtype(), b)})[0]; };
+  const auto identity = [](DType dtype) { return fold(constant(dtype, 0), {}).reducer.identity[0]; };
 
-  LoopBuilder b(current_operator());
-  const ArrayRef result = b.output(rows.shape(), rows.dtype());
-  const auto run = [&](const Expr& row) {
-    const ArrayRef totals = b.buffer(inner.is(1) ? Shape() : Shape{inner}, wide, "totals");
-    const auto slot = [&](const Expr& i) { return inner.is(1) ? Index() : Index{i}; };
-    b.range(inner, [&](const Expr& i) { b.write(totals, slot(i), combine.identity[0]); });
-    b.range(length, [&](const Expr& j) {
-      b.range(inner, [&](const Expr& i) {
-        const Index place = {row, reverse ? length - 1 - j : j, i};
-        const Expr before = b.read(totals, slot(i)), after = combine({before}, {cast(wide, rows(place))})[0];
-        b.write(totals, slot(i), after);
-        b.write(result, place, cast(rows.dtype(), exclusive ? before : after));
+  LoopBuilder b(current_operator(), true);
+  const ArrayRef result = b.output(x.shape(), x.dtype());
+  const int64_t strip = target.l1_bytes / 4 / size_of(wide);
+  const auto walk = [&](const Expr& row, const Expr& first) {
+    const auto place = [&](const Expr& step, const Expr& i) {
+      return joined(joined(unflatten_index(row, leading), {reverse ? length - 1 - step : step}),
+                    unflatten_index(first + i, trailing));
+    };
+    const auto each_column = [&](const std::function<void(const Expr&)>& body) {
+      columns.is(1) ? body(0) : b.vectors(minimum(columns - first, strip), target.lanes(x.dtype()), body);
+    };
+    const auto with_totals = [&] {
+      const ArrayRef totals = b.buffer(columns.is(1) ? Shape() : Shape{minimum(columns, strip)}, wide, "totals");
+      const auto slot = [&](const Expr& i) { return Index(totals->shape.size(), i); };
+      each_column([&](const Expr& i) { b.write(totals, slot(i), identity(wide)); });
+      b.range(length, [&](const Expr& j) {
+        each_column([&](const Expr& i) {
+          const Expr before = b.read(totals, slot(i)), after = combine(before, x(place(j, i)));
+          b.write(totals, slot(i), after);
+          b.write(result, place(j, i), cast(x.dtype(), exclusive ? before : after));
+        });
       });
-    });
+    };
+    // Where its own type will do, the last row of the result serves as the totals.
+    const auto in_place = [&] {
+      each_column(
+          [&](const Expr& i) { b.write(result, place(0, i), exclusive ? identity(x.dtype()) : x(place(0, i))); });
+      b.range(length - 1, [&](const Expr& j) {
+        each_column([&](const Expr& i) {
+          b.write(result, place(j + 1, i), combine(b.read(result, place(j, i)), x(place(exclusive ? j : j + 1, i))));
+        });
+      });
+    };
+    if (columns.is(1) || is_half(x.dtype())) return with_totals();
+    b.if_((length > 0) & (length <= longest_plain_sum), in_place, with_totals);
   };
-  b.range(rows.dim(0), run, true);
-  return astype(reshape(b.finish()[0], x.shape()), x.dtype());
+  const auto strips = [&](const Expr& row) {
+    b.range(ceil_div(columns, strip), [&](const Expr& number) { walk(row, number * strip); }, true);
+  };
+  b.range(product(leading), strips, true);
+  return b.finish()[0];
 }
 
 /// The prefixes of `rows` along its middle axis, each from its own block and the totals of the blocks before. Those

@@ -2,6 +2,7 @@
 
 #include "ops/builtin.h"
 #include "ops/checks.h"
+#include "ops/creation.h"
 #include "ops/elementwise.h"
 #include "ops/heap.h"
 #include "ops/indexing.h"
@@ -81,6 +82,35 @@ Tensor first_in_order(const Tensor& x, const Expr& k, int64_t axis, bool largest
   return reshape(b.finish()[0], replaced(x.shape(), along, k));
 }
 
+/// An integer that is ordered as the element is, with all NaNs equal and greatest.
+Expr ordinal(const Expr& x) {
+  if (!is_float(x.dtype())) return x;
+  const DType bits = x.dtype() == DType::Float32 ? DType::Int32 : DType::Int64;
+  const Expr size = bitcast(bits, abs(x));
+  return select(is_nan(x), highest(bits), select(x < 0, -size, size));
+}
+
+/// Sorts a short axis by counting the elements that go before each. That is quadratic, but in vectors with no branches.
+Tensor by_counting(const Target& target, const Tensor& x, const Expr& k, int64_t axis, bool largest) {
+  constexpr int64_t most_vectors = 32;
+  const int along = normalize_axis(axis, x.rank());
+  if (k != x.dim(along) || !proven(k <= most_vectors * target.lanes(widened(x).dtype()))) return {};
+  const Tensor values = widened(x),
+               keys = compute(x.shape(), [&](const Index& i) { return ordinal(values(i)); }, "key");
+  const Expr j = reduce_axis(k);
+  const auto count = [&](const Index& i) {
+    Expr own = keys(i), other = keys(replaced(i, along, j));
+    if (largest) std::swap(own, other);
+    return sum(cast(DType::Int32, (other < own) | (eq(other, own) & (j < i[along]))), {j});
+  };
+  const Tensor rank = compute(x.shape(), count, "rank");
+  const auto place = [&](const Index& i) {
+    return Update{replaced(i, along, clamp_index(cast(DType::Int64, rank(i)), k)), i[along]};
+  };
+  return scatter(full(x.shape(), 0, DType::Int64), x.shape(), place,
+                 [](const Expr&, const Expr& last) { return last; });
+}
+
 /// The places of the rows of a matrix, in the order of a dictionary.
 Tensor order_of_rows(const Tensor& rows) {
   const Expr& count = rows.dim(0);
@@ -133,7 +163,8 @@ Tensors distinct_slices(const Tensor& x, int64_t axis, bool sorted) {
 
 }  // namespace
 
-const Builtin argtopk_op("argtopk", {"k", "axis", "largest"}, first_in_order);
+const Builtin argtopk_op("argtopk", {"k", "axis", "largest"}, first_in_order, "default",
+                         {{"counting", "cpu", 1, by_counting}});
 Tensor argtopk(const Tensor& x, const Expr& k, int64_t axis, bool largest) { return argtopk_op(x, k, axis, largest); }
 Tensor argsort(const Tensor& x, int64_t axis, bool descending) { return argtopk(x, x.dim(axis), axis, descending); }
 

@@ -88,11 +88,16 @@ bool scatters_output(const Planner& planner, const Stage& stage) {
     const Vectorization form = choose_vectorization(planner, stage);
     return has_register_tiles(stage, form) && form.run.back() != last;
   }
-  return std::ranges::any_of(stage.loads(), [&](const Expr& element) {
-    const Stage* source = planner.schedule.producer(Tensor(element->array));
-    return source != nullptr && source->loop_owner().reduces() && reuse(stage, *source) <= 1 &&
-           spread_along(offset_of(planner.schedule, element), last, lanes) == Spread::Far;
-  });
+  // Several reductions may share the output among them, as the phases of a transposed convolution do.
+  double share = 0;
+  for (const Stage* source : planner.schedule.producers(stage)) {
+    const auto is_far = [&](const Expr& element) {
+      return spread_along(offset_of(planner.schedule, element), last, lanes) == Spread::Far;
+    };
+    if (source->loop_owner().reduces() && std::ranges::any_of(stage.loads_of(*source), is_far))
+      share += 1 / reuse(stage, *source);
+  }
+  return share >= 1;
 }
 
 /// If the stage adds up the sums of blocks, it computes those within its own register tile, which is then theirs too.
