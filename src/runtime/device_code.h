@@ -16,6 +16,14 @@ struct DeviceKernel {
   int64_t watches = 0;
 };
 
+/// OpenCL promises a kernel 1,024 bytes of arguments, and an array takes 16: its buffer and its offset. A kernel with
+/// more parameters than fit takes a buffer with a word for each, and then a fixed number of buffers. An array's word is
+/// the position of its buffer among those, above its offset.
+namespace listed {
+inline constexpr size_t above_parameters = 64, buffers = 96;
+inline constexpr int offset_bits = 48;
+}  // namespace listed
+
 /// A call's failure record is int64 words: the number of the launch that failed first or else 0, the number of the
 /// message, and the values that the message shows.
 struct DeviceCode {

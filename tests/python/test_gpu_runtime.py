@@ -79,6 +79,22 @@ def test_a_bad_index_fails_that_call_as_on_the_cpu(lookups):
     assert failure_of(ours, table[:0], [0]) == failure_of(cpu, table[:0], [0])
 
 
+def test_a_bad_index_among_threads_that_wait_for_each_other():
+    table, ids = te.placeholder(("n", 4096), "float32", "table"), te.placeholder((3, 2000), "int64", "ids")
+    k, j = te.reduce_axis(2000), te.reduce_axis(2000)
+    sums = te.compute((3,), lambda i: te.sum(table[ids[i, k], 4000], axis=k), name="sums")
+    again = te.compute((3,), lambda i: te.max(table[ids[i, j], 7] + sums[i], axis=j), name="again")
+    graph = tenfold.Graph([table, ids], [again])
+    assert "allreduce" in tenfold.emit(graph, "loops", target="opencl")
+    ours, cpu = on_both(graph)
+    data, good = whole(2, 4096), np.arange(6000).reshape(3, 2000) % 2
+    bad = good.copy()
+    bad[1, 1234] = 1 << 50
+    for inputs in (data[:0], 0 * good), (data, bad):
+        assert failure_of(ours, *inputs) == failure_of(cpu, *inputs)
+    assert_same(ours(data, good), cpu(data, good))
+
+
 def test_calls_at_once_keep_their_results_and_failures_apart(lookups):
     ours, _ = lookups
 
@@ -188,6 +204,16 @@ def test_allreduce_of_a_tuple_gives_each_group_its_total(columns, width, rows):
     last = (np.arange(1100)[:, None] * (data > 7)).max(1)
     expected = data.sum(1), last, data.astype("int8").sum(1, "int8"), (data > 0).sum(1) % 2 == 1
     assert_same(tenfold.compile(graph, schedule=schedule, target=TARGET)(data), expected)
+
+
+def test_a_kernel_with_more_arrays_than_opencl_has_arguments_for():
+    inputs = [te.placeholder(("n",), "float32") for _ in range(70)]
+    ids = te.placeholder(("n",), "int64")
+    total = te.compute(ids.shape, lambda i: sum(x[i] * k for k, x in enumerate(inputs)) + inputs[0][ids[i]])
+    model = tenfold.compile(tenfold.Graph([*inputs, ids], [total]), target=TARGET)
+    data = whole(70, 3)
+    assert_same(model(*data, [2, 0, 1]), np.arange(70, dtype="float32") @ data + data[0, [2, 0, 1]])
+    assert "index 3 is outside" in failure_of(model, *data, [2, 3, 1])
 
 
 def test_an_index_beyond_32_bits():

@@ -92,8 +92,10 @@ Compiled Compiler::compile(const std::string& source, int capability) const {
 
   // Division, roots and denormals follow IEEE unless asked not to. Contraction is the one liberty to turn off.
   const std::string architecture = fmt::format("--gpu-architecture=sm_{}", capability);
-  const std::array options = {architecture.c_str(), "--fmad=false", "--disable-warnings", "--ptxas-options=-v"};
-  if (api.compile.status(program, options.size(), options.data()) != 0)
+  std::vector options = {architecture.c_str(), "--fmad=false", "--disable-warnings", "--ptxas-options=-v"};
+  // Tenfold has its own cache, and NVRTC's would start the driver, which a process can't use after a fork.
+  if (version() >= 1209) options.push_back("--no-cache");
+  if (api.compile.status(program, static_cast<int>(options.size()), options.data()) != 0)
     fail<Unsupported>("NVRTC cannot compile the kernels: {:?}", text(api.log_size, api.log).substr(0, 1000));
   return {text(api.ptx_size, api.ptx), bytes(api.cubin_size, api.cubin), text(api.log_size, api.log)};
 }

@@ -35,6 +35,7 @@ struct GpuDialect : Dialect {
   std::string_view head;            ///< Of a kernel: {name}, {parameters}, and the {threads} of a block.
   std::string_view array;           ///< The parameters for an array {name} of {T}.
   std::string_view find_array;      ///< The statement, if any, that makes {name} point to its first element.
+  bool lists_parameters;            ///< Whether a kernel with many takes them as runtime/device_code.h says.
   std::string_view block, thread;   ///< Their numbers.
   std::string_view shared;          ///< Declares {name}, {count} of {T}, at the byte {offset} of the block's memory.
   std::string_view shared_pointer;  ///< A pointer to {T} there.

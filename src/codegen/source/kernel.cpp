@@ -46,13 +46,15 @@ std::string KernelPrinter::text_of(const Kernel& kernel, const std::string& name
     declare_shared(arrays_[array] = identifiers_.fresh(array->name), array->dtype, array->shape[0]->high);
   if (exchanged > 0) declare_shared("exchange", DType::UInt8, exchanged * about_.threads);
 
+  about_.watches = has_checks(kernel) || (may_follow_failure && is_steered(kernel)) ? 1 : 0;
+  const size_t count = kernel.arrays.size() + kernel.scalars.size() + 2 * about_.watches;
+  if (dialect_.lists_parameters && count > listed::above_parameters) take_list();
   const std::unordered_set<ArrayRef> written = written_arrays(kernel.body);
   for (const ArrayRef& array : kernel.arrays)
     arrays_[array] = add_array(identifiers_.fresh(array->name), array->dtype, !written.contains(array));
   for (const Expr& scalar : kernel.scalars)
     variables_[scalar] = add_scalar(identifiers_.fresh(scalar->text), scalars_.computed_as(scalar));
-  if (has_checks(kernel) || (may_follow_failure && is_steered(kernel))) {
-    about_.watches = 1;
+  if (about_.watches != 0) {
     add_array("failure", DType::Int64, false);
     add_scalar("launch", DType::Int32);
     // Another thread of this launch may be writing the record, so its own number must not stop a part of a block.
@@ -71,16 +73,34 @@ std::string KernelPrinter::text_of(const Kernel& kernel, const std::string& name
          " {\n" + body + "}\n";
 }
 
+void KernelPrinter::take_list() {
+  is_listed_ = true;
+  Texts buffers;
+  for (size_t i = 0; i < listed::buffers; ++i) buffers.push_back(fmt::format("b{}", i));
+  parameters_ = {
+      fmt::format("__global const ulong* words, __global uchar* {}", fmt::join(buffers, ", __global uchar* "))};
+  line(fmt::format("__global uchar* const buffers[] = {{{}}};", fmt::join(buffers, ", ")));
+}
+
 std::string KernelPrinter::add_array(const std::string& name, DType dtype, bool is_constant) {
   const std::string type = (is_constant ? "const " : "") + scalars_.stored_type(dtype);
-  parameters_.push_back("\n    " + fmt::format(fmt::runtime(dialect_.array), "T"_a = type, "name"_a = name));
+  if (is_listed_) {
+    line(
+        fmt::format("__global {0}* const {1} = (__global {0}*)(buffers[words[{2}] >> {3}] + words[{2}] % (1L << {3}));",
+                    type, name, about_.parameters.size(), listed::offset_bits));
+  } else {
+    parameters_.push_back("\n    " + fmt::format(fmt::runtime(dialect_.array), "T"_a = type, "name"_a = name));
+    if (!dialect_.find_array.empty()) line(fmt::format(fmt::runtime(dialect_.find_array), "name"_a = name));
+  }
   about_.parameters.push_back(0);
-  if (!dialect_.find_array.empty()) line(fmt::format(fmt::runtime(dialect_.find_array), "name"_a = name));
   return name;
 }
 
 std::string KernelPrinter::add_scalar(const std::string& name, DType dtype) {
-  parameters_.push_back(fmt::format("\n    const {} {}", scalars_.stored_type(dtype), name));
+  const std::string type = scalars_.stored_type(dtype);
+  is_listed_
+      ? line(fmt::format("const {0} {1} = *(__global const {0}*)&words[{2}];", type, name, about_.parameters.size()))
+      : parameters_.push_back(fmt::format("\n    const {} {}", type, name));
   about_.parameters.push_back(size_of(dtype));
   // The host writes only a bool's lowest bit.
   return dtype == DType::Bool ? fmt::format("(bool)({} & 1)", name) : name;

@@ -27,6 +27,7 @@ class KernelPrinter : public FunctionPrinter {
   void print(const Barrier& barrier) override;
   void print_check(const std::vector<Code>& condition_and_details, std::string_view message) override;
   Code element(const Expr& load, const Code& index) override;
+  void take_list();
   std::string add_array(const std::string& name, DType dtype, bool is_constant);
   std::string add_scalar(const std::string& name, DType dtype);
   void declare_shared(const std::string& name, DType dtype, int64_t count);
@@ -47,7 +48,8 @@ class KernelPrinter : public FunctionPrinter {
   DeviceKernel about_;
   Texts parameters_;
   std::unordered_map<ArrayRef, Memory> local_;  ///< The arrays that the kernel allocates.
-  bool is_synchronized_ = false;                ///< Whether threads wait for each other, and so none may leave.
+  bool is_listed_ = false;
+  bool is_synchronized_ = false;  ///< Whether threads wait for each other, and so none may leave.
 };
 
 }  // namespace tenfold::source

@@ -64,7 +64,7 @@ Address allocate(const Context& context, size_t bytes) {
 
 void* acquire_output(const Context& context, Handle stream, size_t bytes) {
   // The per-thread stream is a different one in each thread.
-  Output output{0, size_class(bytes + 1), &context, named_once(stream),
+  Output output{0, size_class(std::max<size_t>(bytes, 1)), &context, named_once(stream),
                 reinterpret_cast<uintptr_t>(stream) != per_thread_stream};
   Outputs& all = Outputs::instance();
   std::unique_lock lock(all.mutex);

@@ -7,11 +7,12 @@
 #include "runtime/gpu/device.h"
 #include "runtime/gpu/opencl_api.h"
 #include "runtime/message.h"
+#include "support/lists.h"
 
 namespace tenfold::runtime::opencl {
 namespace {
 
-constexpr int offset_bits = 48;
+using listed::offset_bits;
 
 size_t offset_of(Address address) { return address & ((Address{1} << offset_bits) - 1); }
 
@@ -50,26 +51,50 @@ class OpenClDevice : public Device {
   }
 
   void launch(Handle queue, const Work& work, Handle* event) {
-    const DeviceKernel& about = code_.kernels[work.kernel];
-    Handle kernel = kernels_[work.kernel].get();
     const std::lock_guard lock(mutex_);
-    uint32_t argument = 0;
-    for (size_t i = 0; i < work.words.size(); ++i) {
-      if (about.parameters[i] != 0) {
-        api().set_argument(kernel, argument++, about.parameters[i], &work.words[i]);
-        continue;
-      }
-      Handle buffer = slot_of(work.words[i]).get();
-      const uint64_t offset = offset_of(work.words[i]);
-      api().set_argument(kernel, argument++, sizeof buffer, static_cast<const void*>(&buffer));
-      api().set_argument(kernel, argument++, sizeof offset, &offset);
-    }
-    const size_t block = about.threads, all = block * work.blocks;
-    api().launch(queue, kernel, 1, nullptr, &all, &block, 0, nullptr, event);
+    Buffer list;
+    work.words.size() > listed::above_parameters ? void(list = set_list(work)) : set_arguments(work);
+    const size_t block = code_.kernels[work.kernel].threads, all = block * work.blocks;
+    api().launch(queue, kernels_[work.kernel].get(), 1, nullptr, &all, &block, 0, nullptr, event);
   }
 
  private:
   using Buffer = Owned<&Api::release_buffer>;
+
+  void set_argument(const Work& work, uint32_t position, const auto& value, size_t bytes = sizeof(int64_t)) const {
+    api().set_argument(kernels_[work.kernel].get(), position, bytes, static_cast<const void*>(&value));
+  }
+
+  void set_arguments(const Work& work) {
+    uint32_t position = 0;
+    for (size_t i = 0; const int64_t bytes : code_.kernels[work.kernel].parameters) {
+      const int64_t word = work.words[i++];
+      if (bytes == 0) set_argument(work, position++, slot_of(word).get());
+      bytes == 0 ? set_argument(work, position++, offset_of(word)) : set_argument(work, position++, word, bytes);
+    }
+  }
+
+  /// The list must live until the kernel is launched.
+  Buffer set_list(const Work& work) {
+    const DeviceKernel& kernel = code_.kernels[work.kernel];
+    std::vector<Address> words(work.words.begin(), work.words.end());
+    std::vector<Handle> buffers;
+    for (size_t i = 0; i < words.size(); ++i) {
+      if (kernel.parameters[i] != 0) continue;
+      Handle buffer = slot_of(words[i]).get();
+      add_unique(buffers, buffer);
+      words[i] = Address(position(buffers, buffer)) << offset_bits | offset_of(words[i]);
+    }
+    if (buffers.size() > listed::buffers) {
+      refuse<Unsupported>("kernel ", quote(kernel.name), " uses ", buffers.size(),
+                          " inputs, outputs and workspaces, and on OpenCL it can take ", listed::buffers);
+    }
+    buffers.resize(listed::buffers, nullptr);
+    Buffer list(api().make_buffer(context_.handle, mem_copy_host_ptr, words.size() * sizeof(Address), words.data()));
+    set_argument(work, 0, list.get());
+    for (uint32_t i = 0; i < listed::buffers; ++i) set_argument(work, i + 1, buffers[i]);
+    return list;
+  }
 
   Buffer& slot_of(Address address) { return buffers_[(address >> offset_bits) - 1]; }
 
@@ -91,10 +116,8 @@ class OpenClDevice : public Device {
       lacks("float64, which the model uses");
     for (const DeviceKernel& kernel : code_.kernels) {
       const std::string subject = "kernel " + quote(kernel.name);
-      const size_t arguments = kernel.parameters.size() + std::ranges::count(kernel.parameters, 0);
       require(subject, kernel.threads, "threads in a block", device_max_work_group_size);
       require(subject, kernel.shared_bytes, "bytes of local memory", device_local_mem_size);
-      require(subject, arguments * sizeof(int64_t), "bytes of arguments", device_max_parameter_size);
     }
   }
 

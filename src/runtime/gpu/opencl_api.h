@@ -15,10 +15,10 @@ using Handle = void*;
 
 inline constexpr uint64_t device_type_gpu = 1 << 2, device_type_accelerator = 1 << 3, device_type_cpu = 1 << 1;
 inline constexpr uint32_t device_max_work_group_size = 0x1004, device_max_mem_alloc_size = 0x1010,
-                          device_max_parameter_size = 0x1017, device_single_fp_config = 0x101B,
-                          device_local_mem_size = 0x1023, device_name = 0x102B, device_double_fp_config = 0x1032;
+                          device_single_fp_config = 0x101B, device_local_mem_size = 0x1023, device_name = 0x102B,
+                          device_double_fp_config = 0x1032;
 inline constexpr uint64_t fp_correctly_rounded_divide_sqrt = 1 << 7;
-inline constexpr uint64_t mem_read_write = 1 << 0, queue_profiling_enable = 1 << 1;
+inline constexpr uint64_t mem_read_write = 1 << 0, mem_copy_host_ptr = 1 << 5, queue_profiling_enable = 1 << 1;
 inline constexpr intptr_t context_platform = 0x1084;
 inline constexpr uint32_t program_build_log = 0x1183, profiling_command_start = 0x1282, profiling_command_end = 0x1283;
 inline constexpr int device_not_found = -1, build_program_failure = -11, platform_not_found = -1001;
