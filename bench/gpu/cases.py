@@ -1,5 +1,7 @@
 """What the kit checks and times. Weights and inputs come from seeds, so both machines make the same ones."""
 
+# mypy: allow-subclassing-any
+
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass

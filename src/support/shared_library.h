@@ -22,8 +22,15 @@ class SharedLibrary {
     if (handle_ == nullptr) throw Unsupported(missing + " (" + dlerror() + ")");
   }
 
+  /// From now on, a function that the process already has comes first, as it would if the library were linked.
+  SharedLibrary preferring_preloaded() && {
+    is_linked_ = true;
+    return std::move(*this);
+  }
+
   Symbol operator[](const char* symbol) const {
-    void* address = dlsym(handle_, symbol);
+    void* address = is_linked_ ? dlsym(RTLD_DEFAULT, symbol) : nullptr;
+    if (address == nullptr) address = dlsym(handle_, symbol);
     if (address == nullptr) throw Unsupported(name_ + " is too old: it lacks " + symbol);
     return {symbol, address};
   }
@@ -31,6 +38,7 @@ class SharedLibrary {
  private:
   std::string name_;
   void* handle_;
+  bool is_linked_ = false;
 };
 
 /// A library's function that returns a status, which is 0 for success. `fail` throws the error for any other.

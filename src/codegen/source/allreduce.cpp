@@ -1,5 +1,7 @@
 // Reducing across threads: by shuffles within a warp where the dialect has them, and else through shared memory.
 // Each step leaves all threads that took part with the same bits, even if the reducer's operands matter in a tie.
+#include <fmt/format.h>
+
 #include "codegen/source/kernel.h"
 #include "support/lists.h"
 #include "target/target.h"

@@ -1,6 +1,10 @@
 // The two GPU dialects, and the file around their kernels.
 #include "codegen/source/gpu.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+
 #include "codegen/source/kernel.h"
 #include "expr/walk.h"
 

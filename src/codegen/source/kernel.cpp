@@ -172,7 +172,7 @@ void KernelPrinter::print_check(const std::vector<Code>& condition_and_details, 
 }
 
 Code KernelPrinter::element(const Expr& load, const Code& index) {
-  const Code read = FunctionPrinter::element(load, index);
+  Code read = FunctionPrinter::element(load, index);
   // A checked index is clamped too, but an empty array has no element to clamp it to.
   if (!is_synchronized_ || !load.arg(0)->has_check) return read;
   return {fmt::format("has_failed ? 0 : {}", read.text), Code::Choice};

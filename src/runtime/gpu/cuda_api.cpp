@@ -16,7 +16,7 @@ Context make_context(int number) {
   if (status == 0) api().count_devices(&count);
   if (number >= count) refuse<Unsupported>("there is no CUDA device ", number, ": the driver has ", count);
 
-  Context context{number, 0, nullptr};
+  Context context{api(), number, 0, nullptr};
   api().get_device(&context.device, number);
   api().retain_context(&context.handle, context.device);
   return context;
@@ -51,13 +51,13 @@ int Context::attribute(int which) const {
 
 void Context::free(Address memory) const noexcept {
   const Current current(*this);
-  api().wait_for_context.status();
-  api().free.status(memory);
+  driver.wait_for_context.status();
+  driver.free.status(memory);
 }
 
 Current::~Current() {
   Handle popped = nullptr;
-  if (is_pushed_) api().pop_context.status(&popped);
+  if (is_pushed_) driver_.pop_context.status(&popped);
 }
 
 void Owned::Destroy::operator()(Handle handle) const {

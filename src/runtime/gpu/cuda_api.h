@@ -81,6 +81,7 @@ const Api& api();
 
 /// A device's primary context, which is also the one that PyTorch and CuPy use. It lives as long as the process.
 struct Context {
+  const Api& driver;
   int number, device;
   Handle handle;
 
@@ -96,12 +97,14 @@ struct Context {
 /// If that fails, as it does while the process exits, so does each call that needs the context.
 class Current {
  public:
-  explicit Current(const Context& context) : is_pushed_(api().push_context.status(context.handle) == 0) {}
+  explicit Current(const Context& context)
+      : driver_(context.driver), is_pushed_(driver_.push_context.status(context.handle) == 0) {}
   ~Current();
   Current(const Current&) = delete;
   Current& operator=(const Current&) = delete;
 
  private:
+  const Api& driver_;
   bool is_pushed_;
 };
 

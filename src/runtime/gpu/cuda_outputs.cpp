@@ -80,7 +80,7 @@ void* acquire_output(const Context& context, Handle stream, size_t bytes) {
     output.memory = allocate(context, output.capacity);
     lock.lock();
   }
-  return all.live.emplace(reinterpret_cast<void*>(output.memory), output).first->first;
+  return all.live.emplace(std::bit_cast<void*>(output.memory), output).first->first;
 }
 
 void share_output(void* data, Handle stream) {

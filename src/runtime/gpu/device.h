@@ -3,6 +3,7 @@
 
 #include <tenfold/runtime.h>
 
+#include <bit>
 #include <memory>
 #include <span>
 #include <utility>
@@ -86,7 +87,7 @@ class DeviceBuffer {
  public:
   DeviceBuffer() = default;
   DeviceBuffer(Device& device, size_t bytes)
-      : memory_(reinterpret_cast<void*>(device.allocate(bytes > 0 ? bytes : 1)), Release{&device, bytes}) {}
+      : memory_(std::bit_cast<void*>(device.allocate(bytes > 0 ? bytes : 1)), Release{&device, bytes}) {}
 
   void* pointer() const { return memory_.get(); }
   Address address() const { return reinterpret_cast<Address>(pointer()); }

@@ -46,7 +46,8 @@ template <class... Parameters>
 using Command = Function<Handle, Parameters..., uint32_t, const Handle*, Handle*>;
 
 struct Api {
-  SharedLibrary library{"libOpenCL.so.1", "OpenCL is not installed"};
+  /// Tools such as Oclgrind preload their own functions, which the loader's can't be mixed with.
+  SharedLibrary library = SharedLibrary("libOpenCL.so.1", "OpenCL is not installed").preferring_preloaded();
 
   Function<uint32_t, Handle*, uint32_t*> platforms{library["clGetPlatformIDs"]};
   Function<Handle, uint64_t, uint32_t, Handle*, uint32_t*> devices{library["clGetDeviceIDs"]};
