@@ -3,6 +3,7 @@
 #   make demo     compile a small network, check it against ONNX Runtime and time both
 #   make test     the C++ and Python tests
 #   make real-files  the tests of published models, which download and export them
+#   make gpu-tests   the tests of OpenCL, on the CPU, and of compiling CUDA
 #   make lint     formatting, clang-tidy, ruff and mypy
 #   make format   rewrite the sources in the project's format
 #   make bench    race the peers; ARGS go to `python -m bench`
@@ -17,7 +18,7 @@ CXX_FILES = $(shell find fuzz include src python tests examples -name '*.cpp' -o
 # Lets ccache reuse objects that were built with a precompiled header.
 export CCACHE_SLOPPINESS := pch_defines,time_macros
 
-.PHONY: build demo test real-files lint format bench fuzz sanitize packages lint-tools clean
+.PHONY: build demo test real-files gpu-tests lint format bench fuzz sanitize packages lint-tools clean
 
 build: build/build.ninja
 	ninja -C build
@@ -26,11 +27,16 @@ demo: build
 	$(PYTHON) examples/demo.py
 
 test: build
-	build/tenfold_tests --gtest_brief=1
-	$(PYTHON) -m pytest -m 'not real_files'
+	build/tenfold_tests --gtest_brief=1 --gtest_filter='-*OpenCL*'
+	$(PYTHON) -m pytest -m 'not real_files and not gpu'
 
 real-files: build .venv/real-files.txt
 	$(PYTHON) -m pytest -m real_files
+
+gpu-tests: build .venv/real-files.txt
+	@scripts/install_packages.sh oclgrind pocl-opencl-icd
+	build/tenfold_tests --gtest_brief=1 --gtest_filter='*OpenCL*'
+	$(PYTHON) -m pytest -m gpu
 
 lint: build lint-tools
 	clang-format-22 --dry-run --Werror $(CXX_FILES)

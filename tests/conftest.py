@@ -3,6 +3,7 @@
 Only the processor can excuse a test there: give a reason that starts with "this processor".
 """
 
+import functools
 import importlib
 import os
 from collections.abc import Generator
@@ -24,6 +25,16 @@ def opencl() -> None:
 @pytest.fixture(scope="session")
 def nvrtc() -> None:
     importlib.import_module("gpus").require_nvrtc()
+
+
+@pytest.fixture(params=["host", pytest.param("opencl", marks=pytest.mark.gpu)])
+def target(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> str:
+    """Runs a test on each target, which becomes the default of `tenfold.compile`."""
+    if request.param == "opencl":
+        request.getfixturevalue("opencl")
+        tenfold = importlib.import_module("tenfold")
+        monkeypatch.setattr(tenfold, "compile", functools.partial(tenfold.compile, target="opencl"))
+    return str(request.param)
 
 
 def _forbid_skip(report: pytest.TestReport | pytest.CollectReport) -> None:

@@ -313,7 +313,10 @@ Block NestBuilder::build_attached(const Stage& stage, const Iteration& iteration
 
 Block NestBuilder::allocate(const Stage& stage, const Need& need, Memory memory) {
   Shape capacity = stage.layout.with_margins(stage.shape());
-  for (size_t d = 0; d < capacity.size(); ++d) capacity[d] = capacity_for(need.read[d].count, capacity[d]);
+  for (size_t d = 0; d < capacity.size(); ++d) {
+    capacity[d] = capacity_for(need.read[d].count, capacity[d]);
+    if (target_.gpu) capacity[d] = constant_if_small(capacity[d]);
+  }
   const Index origin = mapped(need.read, [](const Range& range) { return range.low; });
   Block block;
   for (const Tensor& output : stage.outputs) {
@@ -326,6 +329,7 @@ Block NestBuilder::allocate(const Stage& stage, const Need& need, Memory memory)
 
 Block NestBuilder::prefetches(const Stage& stage, const LoopNest& nest, const Iteration& iteration, int level,
                               const Ahead& later) const {
+  if (target_.gpu) return {};  // Its other threads hide the wait.
   Block block;
   Exprs elements = stage.loads();
   if (const auto* scatter = std::get_if<Scatter>(&stage.definition))

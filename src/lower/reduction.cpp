@@ -166,7 +166,8 @@ class ReductionWriter {
     const auto tile = filtered(levels, [&](int level) { return !levels_[level].is_bound(); });
     const Shape shape = mapped(tile, [&](int level) {
       const Expr &count = levels_[level].var.extent(), &limit = levels_[level].axis.extent();
-      return limit->has_load ? count : capacity_for(count, limit);
+      const Expr capacity = limit->has_load ? count : capacity_for(count, limit);
+      return writer_.iteration.threads() > 1 ? constant_if_small(capacity) : capacity;
     });
     const bool in_registers = std::ranges::all_of(tile, [&](int level) { return levels_[level].is_static(); });
 

@@ -20,5 +20,7 @@ std::unordered_map<const Stage*, Need> infer_needs(const Stage& consumer, const 
 
 /// An upper bound of `count` that uses no variable of a loop, and is at most `limit`.
 Expr capacity_for(const Expr& count, const Expr& limit);
+/// The constant bound of a capacity such as min(n, 8), for memory whose size must be known when compiling.
+inline Expr constant_if_small(const Expr& capacity) { return capacity->high <= 1 << 16 ? capacity->high : capacity; }
 
 }  // namespace tenfold

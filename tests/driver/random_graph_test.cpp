@@ -16,6 +16,7 @@
 #include "helpers/c_model.h"
 #include "helpers/compiled.h"
 #include "helpers/guarded_model.h"
+#include "helpers/opencl.h"
 #include "support/lists.h"
 
 namespace tenfold {
@@ -100,6 +101,19 @@ TEST(RandomGraphs, StayWithinTheirBuffers) {
     for (const Feed& feed : made.feeds) {
       const auto [expected, scales] = interpreted(made.graph, feed);
       const auto actual = model.run(feed);
+      for (size_t i = 0; i < actual.size(); ++i) expect_close(actual[i], expected[i], scales[i]);
+    }
+  });
+}
+
+TEST_F(OnOpenCL, RandomGraphsRun) {
+  for_each_seed(30, [](Random& random) {
+    const RandomGraph made = random_graph(random, random.pick({Family::Any, Family::Images, Family::Sequences}));
+    SCOPED_TRACE("\n" + to_string(made.graph));
+    const Model model = compile(made.graph, {.target = "opencl"});
+    for (const Feed& feed : made.feeds) {
+      const auto [expected, scales] = interpreted(made.graph, feed);
+      const auto actual = run(model, feed);
       for (size_t i = 0; i < actual.size(); ++i) expect_close(actual[i], expected[i], scales[i]);
     }
   });

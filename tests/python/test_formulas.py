@@ -10,6 +10,8 @@ import tenfold
 from formula_runs import assert_same, compiled, floats, run, whole
 from tenfold import InvalidInput, InvalidModel, ops, te
 
+pytestmark = pytest.mark.usefixtures("target")
+
 n, m = te.dim("n"), te.dim("m")
 
 ARITHMETIC = [operator.add, operator.sub, operator.mul, operator.truediv, operator.floordiv, operator.mod]

@@ -7,6 +7,8 @@ import tenfold
 from formula_runs import assert_same, floats, rng, whole
 from tenfold import InvalidInput, InvalidModel, ops, te
 
+pytestmark = pytest.mark.usefixtures("target")
+
 n, m = te.dim("n"), te.dim("m")
 
 

@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 import tenfold
-from onnx_models import assert_close, both_engines
+from onnx_models import assert_close, compiled, interpreted
 
 FOLDER = Path(__file__).parents[1] / "cases"
 NAMES = sorted(path.stem for path in FOLDER.glob("*.onnxtxt"))
@@ -23,9 +23,18 @@ def as_array(stored):
     return np.array(values, stored["dtype"]).reshape(stored["shape"])
 
 
-@both_engines
+@pytest.mark.usefixtures("target")
 @pytest.mark.parametrize("name", NAMES)
-def test_case_holds(name, engine):
+def test_case_holds(name):
+    check(name, compiled)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_case_holds_in_the_interpreter(name):
+    check(name, interpreted)
+
+
+def check(name, engine):
     case = json.loads((FOLDER / f"{name}.json").read_text(encoding="utf-8"))
     model = engine(load_model(name))
     for run in case["runs"]:

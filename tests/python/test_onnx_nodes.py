@@ -93,16 +93,28 @@ def check(case, engine):
     assert_same(engine(model)(feed), as_array(list(answers)), case)
 
 
+def check_unless_refused(case, engine):
+    try:
+        check(case, engine)
+    except tenfold.Unsupported as error:
+        if not re.search("|".join(REFUSALS), str(error)):
+            raise
+
+
 @pytest.mark.parametrize("engine", [interpreted, compiled])
 @pytest.mark.parametrize("operator", sorted(BY_OPERATOR))
 def test_operator(operator, engine, subtests):
     for case in BY_OPERATOR[operator]:
         with subtests.test(case.name):
-            try:
-                check(case, engine)
-            except tenfold.Unsupported as error:
-                if not re.search("|".join(REFUSALS), str(error)):
-                    raise
+            check_unless_refused(case, engine)
+
+
+@pytest.mark.parametrize("target", [pytest.param("opencl", marks=pytest.mark.gpu)], indirect=True)
+@pytest.mark.parametrize("operator", sorted(BY_OPERATOR))
+def test_one_case_of_each_operator_on_a_gpu(operator, target):
+    check_unless_refused(
+        next(case for case in BY_OPERATOR[operator] if "_expanded" not in case.name), compiled
+    )
 
 
 def test_the_table_of_operators_is_current():

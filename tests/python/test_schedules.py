@@ -7,6 +7,8 @@ import tenfold
 from formula_runs import assert_same, whole
 from tenfold import InvalidModel, ops, te
 
+pytestmark = pytest.mark.usefixtures("target")
+
 n, m, depth = te.dim("n"), te.dim("m"), te.dim("depth")
 
 
@@ -85,6 +87,10 @@ def first_greatest(a, b):
 
 @pytest.mark.parametrize("arrange", REDUCTION_SCHEDULES)
 def test_init_counts_once_under_every_schedule(arrange):
+    check_reductions(arrange)
+
+
+def check_reductions(arrange, **options):
     x, bias, k = te.placeholder((n, m), name="x"), te.placeholder(n, name="bias"), te.reduce_axis(m)
     y = te.compute(n, lambda i: te.sum(x[i, k], axis=k, where=x[i, k] > -5, init=bias[i] + 1000))
     best = te.reducer(first_greatest, lambda value, place: (te.lowest(value), te.highest(place)))
@@ -93,7 +99,7 @@ def test_init_counts_once_under_every_schedule(arrange):
     s = te.Schedule(graph)
     arrange(s, y)
     arrange(s, pair)
-    model = tenfold.compile(graph, schedule=s)
+    model = tenfold.compile(graph, schedule=s, **options)
     for shape in [(7, 333), (1, 1), (5, 0), (0, 9), (4, 16)]:
         a, b = whole(*shape), whole(shape[0])
         with_start = np.c_[b, a]

@@ -8,6 +8,7 @@
 #include "helpers/c_model.h"
 #include "helpers/compiled.h"
 #include "helpers/guarded_model.h"
+#include "helpers/opencl.h"
 #include "schedule/random_formulas.h"
 #include "schedule/schedule.h"
 
@@ -17,7 +18,7 @@ namespace {
 /// Tries primitives at random. One that is refused must leave the schedule as it was.
 class Arranger {
  public:
-  Arranger(Random& random, Schedule& schedule) : random_(random), schedule_(schedule) {
+  Arranger(Random& random, Schedule& schedule, bool for_gpu) : random_(random), schedule_(schedule) {
     using A = Arranger;
     const Steps stages = {{"inline", &A::inline_stage},
                           {"cache_read", &A::cache_read},
@@ -32,12 +33,18 @@ class Arranger {
                           {"compute_at", &A::compute_at},
                           {"epilogue", &A::epilogue},
                           {"layout", &A::layout}};
+    const Steps bindings = {{"blocks of threads", &A::bind_blocks},
+                            {"threads", &A::bind_threads},
+                            {"threads", &A::bind_threads},
+                            {"allreduce", &A::bind_reduction},
+                            {"shared", &A::share}};
     if (random.one_in(4)) {
-      try_some(joined(joined(stages, shapes), joined(kinds, places)), 24);
+      try_some(joined(joined(joined(stages, shapes), joined(kinds, places)), for_gpu ? bindings : Steps()), 24);
       return;
     }
-    for (const auto& [steps, most] : {std::pair(shapes, 2), {stages, 4}, {shapes, 8}, {kinds, 8}, {places, 6}})
-      try_some(steps, most);
+    for (const auto& [steps, most] : {std::pair(shapes, 2), {stages, 4}, {shapes, 8}}) try_some(steps, most);
+    if (for_gpu) try_some(bindings, 16);
+    for (const auto& [steps, most] : {std::pair(kinds, 8), {places, 6}}) try_some(steps, most);
   }
 
   std::vector<std::string> applied;
@@ -110,6 +117,44 @@ class Arranger {
   }
   std::string parallel(Stage& stage) { return mark(stage, &LoopNest::parallel); }
   std::string blocks(Stage& stage) { return mark(stage, &LoopNest::accumulate_in_blocks); }
+
+  std::string bind(LoopNest& loops, Expr chosen, const std::string& level) {
+    const std::string place = level + random_.pick({".x", ".y", ".z"});
+    if (level == "thread" && (chosen.extent()->high > 8 || random_.one_in(3)))
+      chosen = loops.split(chosen, random_.between(2, 8)).inner;
+    loops.bind(chosen, place);
+    return fmt::format("{} < {} to {}", chosen, chosen.extent(), place);
+  }
+  std::string bind_any(Stage& stage, const std::string& level) {
+    LoopNest& loops = nest(stage);
+    return stage.is_root() || level == "thread" ? bind(loops, loop(loops), level) : "";
+  }
+  std::string bind_blocks(Stage& stage) { return stage.is_output ? bind_any(stage, "block") : ""; }
+  std::string bind_threads(Stage& stage) { return bind_any(stage, "thread"); }
+  std::string bind_reduction(Stage& stage) {
+    const auto reducing = filtered(stage.loops, [](const Loop& l) { return l.reduces; });
+    return reducing.empty() ? "" : bind(stage, random_.pick(reducing).axis, "thread");
+  }
+
+  /// Has the block's threads compute a tile of an input together.
+  std::string share(Stage& stage) {
+    if (stage.inputs.empty() || stage.formula() == nullptr || stage.loops.empty() || !stage.specializations.empty())
+      return "";
+    const auto is_serial = [](const Loop& l) { return l.kind == LoopKind::Serial; };
+    if (!std::ranges::all_of(stage.loops, is_serial)) return "";
+    Exprs outer, inner;
+    for (const Loop& whole : std::vector(stage.loops)) {
+      const LoopNest::Parts parts = stage.split(whole.axis, random_.between(1, 4));
+      outer.push_back(parts.outer);
+      inner.push_back(parts.inner);
+    }
+    stage.reorder(joined(outer, inner)).bind(random_.pick(inner), "thread.x");
+    const Tensor input = random_.pick(stage.inputs);
+    Stage* tile = schedule_.producer(input);
+    if (tile == nullptr || schedule_.readers(*tile).size() > 1) tile = &schedule_.cache_read(input, {&stage});
+    schedule_.compute_at(*tile, stage, outer.back());
+    return tile->name + ", " + bind_threads(*tile);
+  }
 
   std::string prefetch(Stage& stage) {
     if (stage.inputs.empty()) return "";
@@ -192,13 +237,14 @@ class Arranger {
 using Runner = std::function<std::vector<HostArray>(const Feed&)>;
 
 /// Counts how often each primitive was part of a schedule that ran.
-std::map<std::string, int> check_schedules(int seeds, Runner (*prepare)(const Graph&, const CompileOptions&)) {
+std::map<std::string, int> check_schedules(int seeds, Runner (*prepare)(const Graph&, const CompileOptions&),
+                                           bool on_gpu = false) {
   std::map<std::string, int> counts;
   for_each_seed(seeds, [&](Random& random) {
     const RandomGraph made = random_formulas(random);
     Schedule schedule(made.graph);
-    const Arranger arranger(random, schedule);
-    CompileOptions options{.target = random.pick(runnable_targets()), .schedule = &schedule};
+    const Arranger arranger(random, schedule, on_gpu);
+    CompileOptions options{.target = on_gpu ? "opencl" : random.pick(runnable_targets()), .schedule = &schedule};
     const Feed& fixed = random.pick({0, 1}) == 0 ? made.feeds[0] : made.feeds[1];
     const Ints& sizes = fixed.at("x0").shape;
     if (random.one_in(5)) options.dims = {{"n", sizes[0]}, {"m", sizes[1]}};
@@ -220,7 +266,9 @@ std::map<std::string, int> check_schedules(int seeds, Runner (*prepare)(const Gr
     }
     for (const Feed& feed : options.dims.empty() ? made.feeds : std::vector{fixed}) {
       SCOPED_TRACE(fmt::format("for n, m = {}", feed.at("x0").shape));
-      const auto expected = interpret(wanted, feed), actual = runner(feed);
+      const auto expected = interpret(wanted, feed);
+      std::vector<HostArray> actual;
+      ASSERT_NO_THROW(actual = runner(feed));
       ASSERT_EQ(mapped(actual, [](const HostArray& a) { return a.shape; }),
                 mapped(expected, [](const HostArray& a) { return a.shape; }));
       ASSERT_EQ(mapped(actual, numbers_of), mapped(expected, numbers_of));
@@ -244,10 +292,18 @@ TEST(RandomSchedules, StayWithinTheirBuffers) {
   }
 }
 
-TEST(RandomSchedules, RunInTheRuntime) {
-  check_schedules(100, [](const Graph& graph, const CompileOptions& options) -> Runner {
-    return std::bind_front(run, compile(graph, options));
-  });
+Runner in_the_runtime(const Graph& graph, const CompileOptions& options) {
+  return std::bind_front(run, compile(graph, options));
+}
+
+TEST(RandomSchedules, RunInTheRuntime) { check_schedules(100, in_the_runtime); }
+
+TEST_F(OnOpenCL, RandomSchedulesRun) {
+  auto counts = check_schedules(60, in_the_runtime, true);
+  if (HasFailure() || std::getenv("TENFOLD_TEST_SEED") != nullptr) return;
+  EXPECT_GT(counts["ran"], counts["refused"]);
+  for (const char* primitive : {"blocks of threads", "threads", "allreduce", "shared"})
+    EXPECT_GE(counts[primitive], 5) << primitive;
 }
 
 TEST(RandomSchedules, RunAsC) {

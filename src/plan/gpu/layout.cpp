@@ -60,17 +60,17 @@ Stage* factor_reduction(Planner& planner, Stage& stage) {
   const Team team = team_for(planner, stage);
   const Expr length = product(extents_of(depth));
   const int64_t sharing = team.along_rows ? team.width * team.lanes : team.height;
-  const double threads = typical_count(stage.shape()) * static_cast<double>(sharing) / static_cast<double>(team.lanes);
+  const Expr threads = maximum(product(stage.shape()), 1) * sharing / team.lanes;
+  const auto enough = static_cast<int64_t>(full_load(*planner.target.gpu));
 
   // A second launch takes as long as several steps that each wait for memory.
-  constexpr int64_t least_steps = 16, few_results = 32, longest_alone = 1 << 16;
-  const bool is_long = threads < full_load(*planner.target.gpu) / 2 && estimate(length) >= 4 * least_steps * sharing;
-  const bool may_be_long =
-      product(stage.shape())->high <= few_results && !length.as_int() && length->high > longest_alone;
-  if (!is_long && !may_be_long) return nullptr;
-  const int64_t step = is_long ? sharing : 1024;
-  const auto most_parts = static_cast<int64_t>(std::clamp(2 * full_load(*planner.target.gpu) / threads, 2.0, 1024.0));
-  const Expr part = maximum(ceil_div(length, most_parts * step), least_steps) * step;
+  constexpr int64_t least_steps = 16, longest_alone = 1 << 16, most_parts = 1024;
+  const bool is_long = estimate(threads) < enough / 2 && estimate(length) >= 4 * least_steps * sharing;
+  const bool may_be_few = team.along_rows ? product(stage.shape())->high <= few_rows : threads->low < enough / 2;
+  if (!is_long && !(may_be_few && !length.as_int() && length->high > longest_alone)) return nullptr;
+  const int64_t step = team.along_rows && !is_long ? 1024 : sharing;
+  const Expr parts = minimum(maximum(2 * enough / maximum(threads, 1), 1), most_parts);
+  const Expr part = maximum(ceil_div(length, parts * step), least_steps) * step;
   return &planner.schedule.rfactor(stage, stage.split(fuse_inward(stage, depth), part).outer);
 }
 

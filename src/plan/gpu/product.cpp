@@ -67,11 +67,12 @@ struct Tile {
 };
 
 /// From a multiprocessor that starts 128 multiply-adds in a cycle, and has 64K registers. Only the ratios matter.
-double cycles(const Product& product, const Tile& tile, const Gpu& gpu) {
+/// The product has `growth` times its typical number of rows.
+double cycles(const Product& product, double growth, const Tile& tile, const Gpu& gpu) {
   constexpr double multiply_adds = 128, registers = 65536, other_registers = 56;
   constexpr double latency = 600, launch = 4000, elements_per_cycle = 6;  // The last is one's share of the L2 cache.
   const auto count = [](double size, int64_t each) { return std::ceil(size / static_cast<double>(each)); };
-  const double results = typical_size(product.batch) * count(typical_size(product.rows.axes), tile.rows) *
+  const double results = typical_size(product.batch) * count(growth * typical_size(product.rows.axes), tile.rows) *
                          count(typical_size(product.columns.axes), tile.columns);
   const double blocks = count(results * static_cast<double>(tile.parts), gpu.multiprocessors);
   const double steps = count(typical_size(product.depth), tile.depth * tile.parts);
@@ -91,7 +92,7 @@ double cycles(const Product& product, const Tile& tile, const Gpu& gpu) {
 Tile choose_tile(const Product& product, const Gpu& gpu) {
   constexpr Tile tiles[] = {{128, 128, 8, 8, 8}, {128, 64, 16, 8, 4}, {64, 128, 16, 4, 8}, {64, 64, 16, 4, 4},
                             {32, 64, 16, 4, 4},  {32, 64, 32, 4, 4},  {64, 32, 16, 4, 4},  {32, 32, 32, 2, 4},
-                            {16, 64, 16, 2, 4},  {64, 16, 16, 2, 4},  {16, 32, 32, 1, 4}};
+                            {16, 64, 16, 2, 4},  {64, 16, 16, 2, 4},  {16, 32, 32, 1, 4},  {16, 32, 64, 1, 4}};
   constexpr int64_t most_parts = 256;
   std::vector<Tile> candidates;
   for (Tile tile : tiles) {
@@ -99,7 +100,16 @@ Tile choose_tile(const Product& product, const Gpu& gpu) {
     if (size_of(product.rows.factor.dtype()) > 4 && tile.thread_rows * tile.thread_columns > quad * quad) continue;
     for (; tile.parts <= most_parts; tile.parts += std::max<int64_t>(tile.parts / 3, 1)) candidates.push_back(tile);
   }
-  return std::ranges::min(candidates, {}, [&](const Tile& tile) { return cycles(product, tile, gpu); });
+  const auto least_cycles = [&](double growth) {
+    return std::ranges::min(mapped(candidates, [&](const Tile& tile) { return cycles(product, growth, tile, gpu); }));
+  };
+  // Sizes that are only a guess may turn out far larger, and the one tile should lose little in either case.
+  const double growth =
+      (points_of(product.batch) * points_of(product.rows.axes) * points_of(product.columns.axes)).as_int() ? 1 : 64;
+  const double if_typical = least_cycles(1), if_large = least_cycles(growth);
+  return std::ranges::min(candidates, {}, [&](const Tile& tile) {
+    return cycles(product, 1, tile, gpu) / if_typical + cycles(product, growth, tile, gpu) / if_large;
+  });
 }
 
 class ProductPlanner {

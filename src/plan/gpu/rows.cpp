@@ -42,7 +42,7 @@ class RowGroup {
     constexpr int64_t short_row = 1 << 14;
     const Expr count = product(extents_of(rows_));
     const bool is_enough = estimate(count) >= planner_.target.gpu->multiprocessors ||
-                           (count.as_int() ? length_->high : estimate(length_)) <= short_row;
+                           (count->high <= few_rows ? length_->high : estimate(length_)) <= short_row;
     if (!is_enough || !runs_along_rows(anchor_)) return false;
 
     add_candidates(anchor_);

@@ -111,7 +111,7 @@ Team team_for(const Planner& planner, const Stage& reduction) {
   const bool is_aligned = !results.empty() && across <= 1 && (results.back().extent() % quad).is(0);
   if (is_aligned && count * steps >= 8 * quad * full_load(gpu)) team.lanes = quad;
   const double threads = count / static_cast<double>(team.lanes);
-  if (threads < full_load(gpu) / 2 && steps >= 4 * shortest_row) {
+  if (threads < full_load(gpu) / 2 && steps >= 2 * shortest_row) {
     team.width = covering(product(extents_of(results)).as_int() ? threads : Gpu::warp, Gpu::warp);
     team.height = covering(steps / 8, largest_block / team.width);
   }

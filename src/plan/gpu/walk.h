@@ -27,6 +27,9 @@ Expr fuse_inward(LoopNest& nest, const Exprs& loops);
 /// The threads that keep all multiprocessors busy enough to hide the latency of memory.
 inline double full_load(const Gpu& gpu) { return 1024.0 * gpu.multiprocessors; }
 
+/// So few rows are worth splitting among blocks where their length is not known.
+inline constexpr int64_t few_rows = 4;
+
 /// How the threads of a block share out a stage.
 struct Team {
   bool along_rows = false;  ///< Whether neighbouring threads, and a thread's lanes, share a reduction.

@@ -109,7 +109,9 @@ class OpenClDevice : public Device {
     const auto lacks = [&](std::string_view what) {
       refuse<Unsupported>("the OpenCL device ", quote(context_.name()), " lacks ", what);
     };
-    if ((context_.property(device_single_fp_config) & fp_correctly_rounded_divide_sqrt) == 0)
+    // Oclgrind simulates them with the host's instructions, and only fails to say so.
+    if ((context_.property(device_single_fp_config) & fp_correctly_rounded_divide_sqrt) == 0 &&
+        context_.name() != "Oclgrind Simulator")
       lacks("correctly rounded division and square roots");
     if (code_.text.find("EXTENSION cl_khr_fp64") != std::string::npos &&
         context_.property(device_double_fp_config) == 0)
