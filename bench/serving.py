@@ -36,11 +36,23 @@ def calls_per_second(case: Case, artifact: Path, start: float) -> float:
     return calls / (time.time() - now)
 
 
+def idle_spinning(case: Case, artifact: Path) -> float:
+    """The processor seconds that the pool's worker uses after a call, until it sleeps."""
+    model, feed, times = tenfold.load(artifact, threads=2), case.load_feed(), []
+    for _ in range(11):
+        model.run(feed)
+        before = time.process_time() - time.thread_time()
+        time.sleep(0.02)
+        times.append(time.process_time() - time.thread_time() - before)
+    return statistics.median(times)
+
+
 def measure(case: Case, folder: Path) -> str:
     artifact = folder / "model.tenfold"
     tenfold.compile(case.model_path).save(artifact)
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         rounds = [pool.submit(start_times, case, artifact).result() for _ in range(3)]
+        spinning = pool.submit(idle_spinning, case, artifact).result()
         alone, shared = (
             sum(pool.map(calls_per_second, [case] * n, [artifact] * n, [time.time() + 1.5] * n))
             for n in (1, 2)
@@ -48,7 +60,8 @@ def measure(case: Case, folder: Path) -> str:
     load, warm, session = (statistics.median(times) * 1e3 for times in zip(*rounds, strict=True))
     return (
         f"{case.name}: load {load:.1f} ms, warm compile {warm:.0f} ms, ONNX Runtime {session:.0f} ms; "
-        f"{alone:.0f} calls/s from one process, {shared:.0f} from two together"
+        f"{alone:.0f} calls/s from one process, {shared:.0f} from two together; "
+        f"an idle worker spins for {spinning * 1e3:.2f} ms"
     )
 
 

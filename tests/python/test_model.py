@@ -75,6 +75,7 @@ def test_takes_inputs_by_position_name_or_any_mapping(model):
         lambda x: np.repeat(x, 2, axis=1)[:, ::2],
         lambda x: x.astype(">f4"),
         unaligned,
+        lambda x: np.broadcast_to(x, x.shape),  # Read-only.
         field_of_records,
         OnlyDLPack,
         lambda x: OnlyDLPack(np.asfortranarray(x)),

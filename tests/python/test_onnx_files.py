@@ -204,6 +204,26 @@ def test_external_data_at_an_unaligned_offset(tmp_path):
     assert "must be loaded by its path" in refusal(path.read_bytes())
 
 
+def test_external_data_over_two_gigabytes(tmp_path):
+    """In a sparse file, the interpreter reads a table of 3 GB, and compiled code a weight past that."""
+    rows, row = 3 << 18, np.arange(1024, dtype="float32")
+    with open(tmp_path / "weights.bin", "wb") as file:
+        file.seek((rows - 1) * row.nbytes)
+        file.write(row.tobytes() + WEIGHT.tobytes())
+    path = save_external(
+        tmp_path / "model.onnx", "weights.bin", offset=rows * row.nbytes, length=WEIGHT.nbytes
+    )
+    assert_is_linear(path)
+
+    model = parse("(int64[n] i) => (y) { y = Gather(table, i) }")
+    table = model.graph.initializer.add(name="table", data_type=onnx.TensorProto.FLOAT, dims=[rows, 1024])
+    table.data_location = onnx.TensorProto.EXTERNAL
+    table.external_data.add(key="location", value="weights.bin")
+    table.external_data.add(key="length", value=str(rows * row.nbytes))
+    path.write_bytes(model.SerializeToString())
+    np.testing.assert_array_equal(tenfold.interpret(path, {"i": np.array([-1, 0])})["y"], [row, 0 * row])
+
+
 def test_external_data_through_the_links_of_a_model_cache(tmp_path):
     save_external(tmp_path / "blobs/1234", "model.onnx_data")
     (tmp_path / "blobs/5678").write_bytes(WEIGHT.tobytes())

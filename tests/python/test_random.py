@@ -7,6 +7,7 @@ import onnx
 import pytest
 
 import tenfold
+from gpus import needs_opencl
 from onnx_models import both_engines, compiled, interpreted, parse
 from tenfold import ops, te
 
@@ -87,6 +88,16 @@ def test_each_iteration_draws_anew(kind, seed):
     run = compiled(model)
     calls = [*run(THRICE), *run(THRICE), *interpreted(model)(THRICE)]
     assert calls[0].size >= 12
+    assert all_differ(calls[0]) if seed else all_differ(*calls)
+    assert all(np.array_equal(calls[0], y) for y in calls) == bool(seed)
+
+
+@needs_opencl
+@pytest.mark.parametrize("seed", [SEED, ""], ids=["seeded", "unseeded"])
+def test_a_gpu_draws_as_a_cpu_does(seed):
+    model = parse(f"(int64 n) => (y) {{ {repeated(uniform(4, seed))['nested']} }}", **CONSTANTS)
+    run = tenfold.compile(model, target="opencl")
+    calls = [run(3), run(3), *compiled(model)(THRICE)]
     assert all_differ(calls[0]) if seed else all_differ(*calls)
     assert all(np.array_equal(calls[0], y) for y in calls) == bool(seed)
 

@@ -115,6 +115,22 @@ def test_the_stack_does_not_grow_with_a_chain(tmp_path):
     )
 
 
+def test_a_chain_of_100_000_nodes_is_imported_printed_and_interpreted():
+    nodes = "\n".join(f"x{i + 1} = Add(x{i}, x0)" for i in range(100_000))
+    graph = tenfold.Graph.from_onnx(parse(f"(int32[n] x0) => (x100000) {{ {nodes} }}"))
+    assert str(graph).count("add(") == 100_000
+    assert tenfold.interpret(graph, {"x0": np.int32([2])})["x100000"].tolist() == [200_002]
+
+
+def test_a_rank_or_a_depth_over_its_limit_is_refused():
+    with pytest.raises(tenfold.Unsupported, match="rank 33 is over the limit of 32"):
+        tenfold.compile(parse("(float x) => (y) { y = Unsqueeze(x, axes) }", axes=np.arange(33)))
+    value = tenfold.te.placeholder((1,), name="x")[0]
+    with pytest.raises(tenfold.Unsupported, match="nested more than 2000 deep"):
+        for _ in range(2001):
+            value = value * value
+
+
 def slow_model(path):
     """Each layer has a shape of its own, and so a kernel of its own."""
     layers = 3000
