@@ -215,6 +215,7 @@ void Schedule::remove_if_unread(Stage& stage) {
   readers_.erase(node);
   removed_.splice(removed_.end(), stages_, places_.extract(node).mapped());
   stage.loops.clear();
+  stage.sources = std::vector<std::string>();
 }
 
 void Schedule::prune() {
@@ -237,7 +238,12 @@ void Schedule::inline_into(Stage& stage, Stage& reader) {
     return substitute(formula.values[Tensor(e->array).position()], pair_up(formula.axes, e->args));
   });
   rewrite(reader, std::ref(rewriter));
-  for (const std::string& source : stage.sources) add_unique(reader.sources, source);
+  // A chain of index maps may be of any length, and its profile needs no more names than these.
+  constexpr size_t most_sources = 512;
+  const std::vector<std::string> own = reader.sources;
+  for (const std::string& source : stage.sources) {
+    if (reader.sources.size() < most_sources && !contains(own, source)) reader.sources.push_back(source);
+  }
   remove_if_unread(stage);
 }
 
