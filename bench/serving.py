@@ -39,11 +39,16 @@ def calls_per_second(case: Case, artifact: Path, start: float) -> float:
 def idle_spinning(case: Case, artifact: Path) -> float:
     """The processor seconds that the pool's worker uses after a call, until it sleeps."""
     model, feed, times = tenfold.load(artifact, threads=2), case.load_feed(), []
+    model.run(feed)
+    (worker,) = (
+        task for task in Path("/proc/self/task").iterdir() if (task / "comm").read_text() == "tenfold\n"
+    )
+    clock = ~int(worker.name) << 3 | 6  # Linux's number for a thread's clock. The process's lags by a tick.
     for _ in range(11):
         model.run(feed)
-        before = time.process_time() - time.thread_time()
+        before = time.clock_gettime(clock)
         time.sleep(0.02)
-        times.append(time.process_time() - time.thread_time() - before)
+        times.append(time.clock_gettime(clock) - before)
     return statistics.median(times)
 
 

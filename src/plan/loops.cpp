@@ -179,7 +179,10 @@ class LoopPlanner {
       // Several vectors of partial results hide the latency of an update, where the row is long enough to fill them.
       const Expr row = fuse_all(form_.run);
       const int64_t vectors = (estimate(row.extent()) + form_.lanes - 1) / form_.lanes;
-      const int64_t chains = stage_.outputs.size() > 1 ? 2 : 4;
+      int registers = 0;  // Of one chain.
+      for (const Tensor& output : stage_.outputs)
+        registers += size_of(output.dtype()) / size_of(stage_.outputs[0].dtype());
+      const int64_t chains = stage_.outputs.size() > 1 && 16 * registers > target_.vector_registers ? 2 : 4;
       const bool fills =
           vectors >= 4 * chains || (vectors >= 2 * chains && vectors % chains == 0 && row.extent().as_int());
       nest_.vectorize(nest_.split(row, lanes_for(row, fills ? chains : 1)).inner);
