@@ -12,7 +12,7 @@ struct DeviceKernel {
   int64_t threads = 1;  ///< Of a block.
   int64_t shared_bytes = 0;
   std::vector<int64_t> parameters;  ///< The bytes of each scalar, or 0 for an array.
-  /// Non-zero if the last two parameters are the runtime's: the failure record, and the launch's number, from 1.
+  /// Non-zero if the last two parameters are the runtime's: the failure record, and whose turn it is among its flags.
   int64_t watches = 0;
 };
 
@@ -24,8 +24,9 @@ inline constexpr size_t above_parameters = 64, buffers = 96;
 inline constexpr int offset_bits = 48;
 }  // namespace listed
 
-/// A call's failure record is int64 words: the number of the launch that failed first or else 0, the number of the
-/// message, and the values that the message shows.
+/// A call's failure record is two int32 flags, and then int64s: the number of a message, and the values that it shows.
+/// Launches read the flags in turn, and set the other one if they fail or find theirs set. So none reads what it
+/// writes.
 struct DeviceCode {
   std::string api;     ///< "opencl" or "cuda"; empty if the kernels run on the CPU.
   std::string text;    ///< OpenCL C, or PTX.

@@ -1,4 +1,4 @@
-"""Tensors, streams and graphs on CUDA. test_cuda.py runs these with the mock for a driver."""
+"""Kernels, tensors, streams and graphs on CUDA. test_cuda.py runs these with the mock for a driver."""
 
 import gc
 import re
@@ -9,6 +9,7 @@ import pytest
 
 import tenfold
 from formula_runs import assert_same, whole
+from gpu_kernels import KERNELS
 from mock_cuda import PlainTensor, Tensor, calls, driver, new_stream, on_stream, to_numpy
 from tenfold import ops, te
 
@@ -40,6 +41,11 @@ def made_by(action, functions):
 def _the_callers_context_comes_back():
     yield
     assert driver().mock_context_depth() == 0
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_each_kind_of_kernel(name):
+    KERNELS[name].check(target="cuda")
 
 
 def test_a_fixed_model_is_one_graph_launch_with_no_copy_and_no_wait():

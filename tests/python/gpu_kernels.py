@@ -40,10 +40,10 @@ class Kernel:
         inputs = inputs_like(self.arrays, symbolic)
         return tenfold.Graph(inputs, self.build(*inputs))
 
-    def check(self, symbolic=False):
+    def check(self, symbolic=False, target="opencl"):
         graph = self.graph(symbolic)
         expected = tenfold.compile(graph)(*self.arrays)
-        assert_same(tenfold.compile(graph, target="opencl")(*self.arrays), expected, self.tolerance)
+        assert_same(tenfold.compile(graph, target=target)(*self.arrays), expected, self.tolerance)
 
 
 def convolutions(x):

@@ -14,11 +14,14 @@ FOLDER = Path(__file__).parents[1] / "fixtures"
     ("name", "opener"),
     [
         ("format1.tenfold", tenfold.load),
+        pytest.param("format2.tenfold", tenfold.load, marks=pytest.mark.gpu),
         ("format1.json", tenfold.compile),
         ("format1-expanded.json", tenfold.compile),
     ],
 )
-def test_still_runs(name, opener):
+def test_still_runs(name, opener, request):
+    if request.node.get_closest_marker("gpu"):
+        request.getfixturevalue("opencl")
     model = opener(FOLDER / name)
     assert [str(spec) for spec in model.inputs] == ["x: float32[batch, 3]", "ids: int64[count]"]
     x = np.random.default_rng(0).integers(-9, 9, (5000, 3)).astype("float32")

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-pytestmark = [pytest.mark.real_files, pytest.mark.gpu, pytest.mark.usefixtures("opencl")]
+pytestmark = [pytest.mark.gpu, pytest.mark.usefixtures("opencl")]
 
 
 def test_the_kit_builds_the_runtime_and_checks_answers(tmp_path):

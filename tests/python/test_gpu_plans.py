@@ -141,3 +141,16 @@ def test_the_largest_tile_spills_no_registers_and_reads_shared_memory_in_vectors
     code = tenfold.emit(graph, "ptx", target="cuda-sm90")
     assert "ld.shared.v4" in code
     assert "ld.shared.f32" not in code
+
+
+@gpu
+def test_failing_calls_and_the_runtimes_own_calls_are_clean_too():
+    require_oclgrind()
+    tests = [
+        Path(__file__).with_name("test_gpu_runtime.py"),
+        "-k",
+        "fails_that_call_as or more_arrays or strides",
+    ]
+    command = ["oclgrind", "--data-races", "--check-api", sys.executable, "-m", "pytest", "-qs", *tests]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, result.stderr[:4000]) == (0, ""), result.stdout

@@ -41,7 +41,7 @@ struct GpuDialect : Dialect {
   std::string_view shared_pointer;  ///< A pointer to {T} there.
   std::string_view barrier;
   std::string_view shuffle;  ///< The {value} that another {thread} of the warp has. Empty if there are no warps.
-  std::string_view claim;    ///< Stores {launch} in {record} if that is 0, atomically, and says whether it did.
+  std::string_view claim;    ///< Sets the int at {flag} to 1, atomically, and says whether it was 0.
 };
 
 }  // namespace tenfold::source

@@ -37,7 +37,7 @@ constexpr GpuDialect opencl = {
     /*shared_pointer=*/"__local {T}*",
     /*barrier=*/"barrier(CLK_LOCAL_MEM_FENCE);",
     /*shuffle=*/"",
-    /*claim=*/"atomic_cmpxchg((volatile __global int*){record}, 0, {launch}) == 0",
+    /*claim=*/"atomic_cmpxchg({flag}, 0, 1) == 0",
 };
 
 constexpr std::string_view opencl_opening = R"(// Kernels compiled by Tenfold.
@@ -64,7 +64,7 @@ constexpr GpuDialect cuda = {
     /*shared_pointer=*/"{T}*",
     /*barrier=*/"__syncthreads();",
     /*shuffle=*/"__shfl_sync(0xffffffff, {value}, {thread})",
-    /*claim=*/"atomicCAS((int*){record}, 0, {launch}) == 0",
+    /*claim=*/"atomicCAS({flag}, 0, 1) == 0",
 };
 
 constexpr std::string_view cuda_opening = R"(// Kernels compiled by Tenfold. Build them with --fmad=false.

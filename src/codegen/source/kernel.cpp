@@ -54,23 +54,27 @@ std::string KernelPrinter::text_of(const Kernel& kernel, const std::string& name
     arrays_[array] = add_array(identifiers_.fresh(array->name), array->dtype, !written.contains(array));
   for (const Expr& scalar : kernel.scalars)
     variables_[scalar] = add_scalar(identifiers_.fresh(scalar->text), scalars_.computed_as(scalar));
-  if (about_.watches != 0) {
-    add_array("failure", DType::Int64, false);
-    add_scalar("launch", DType::Int32);
-    // Another thread of this launch may be writing the record, so its own number must not stop a part of a block.
-    line("const long failed_launch = failure[0];");
-    line("if (failed_launch != 0 && failed_launch != launch) return;");
-    if (is_synchronized_) line("bool has_failed = false;");
-  }
   line(fmt::format("const int thread = {};", dialect_.thread));
   const Code block{fmt::format("(int){}", dialect_.block)};
   variables_[kernel.task] = named("block", scalars_.computed_as(kernel.task), block).text;
+  if (about_.watches != 0) watch_for_failure(variables_[kernel.task]);
 
   const std::string body = finish(kernel.body);
   code_.kernels.push_back(about_);
   return fmt::format(fmt::runtime(dialect_.head), "name"_a = name, "threads"_a = about_.threads,
                      "parameters"_a = fmt::to_string(fmt::join(parameters_, ","))) +
          " {\n" + body + "}\n";
+}
+
+void KernelPrinter::watch_for_failure(const std::string& block) {
+  add_array("failure", DType::Int64, false);
+  add_scalar("turn", DType::Int32);
+  line(fmt::format("{0} const flags = ({0})failure;", fmt::format(fmt::runtime(dialect_.pointer), "T"_a = "int")));
+  line("if (flags[turn] != 0) {");
+  line(fmt::format("  if ({} == 0 && thread == 0) flags[1 - turn] = 1;", block));
+  line("  return;");
+  line("}");
+  if (is_synchronized_) line("bool has_failed = false;");
 }
 
 void KernelPrinter::take_list() {
@@ -165,8 +169,8 @@ void KernelPrinter::print_check(const std::vector<Code>& condition_and_details, 
   for (size_t i = 1; i < condition_and_details.size(); ++i)
     report += fmt::format(" failure[{}] = {};", i + 1, condition_and_details[i].text);
   line(fmt::format("if (!{}) {{", condition_and_details[0].within(Code::Atom)));
-  line(fmt::format("  if ({}) {{ {} }}",
-                   fmt::format(fmt::runtime(dialect_.claim), "record"_a = "failure", "launch"_a = "launch"), report));
+  line(fmt::format("  if ({}) {{ {} }}", fmt::format(fmt::runtime(dialect_.claim), "flag"_a = "&flags[1 - turn]"),
+                   report));
   line(is_synchronized_ ? "  has_failed = true;" : "  return;");
   line("}");
 }

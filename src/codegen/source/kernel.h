@@ -27,6 +27,7 @@ class KernelPrinter : public FunctionPrinter {
   void print(const Barrier& barrier) override;
   void print_check(const std::vector<Code>& condition_and_details, std::string_view message) override;
   Code element(const Expr& load, const Code& index) override;
+  void watch_for_failure(const std::string& block);
   void take_list();
   std::string add_array(const std::string& name, DType dtype, bool is_constant);
   std::string add_scalar(const std::string& name, DType dtype);

@@ -133,9 +133,8 @@ void DeviceExecutor::launch(const abi::Launch& launch) {
   }
   words_.assign(launch.arguments, launch.arguments + kernel.parameters.size() - (kernel.watches != 0 ? 2 : 0));
   if (kernel.watches != 0) {
-    // The number is 32 bits, as atomic operations are everywhere.
     words_.push_back(static_cast<int64_t>(record_.address()));
-    words_.push_back(watching_launches_++ % INT32_MAX + 1);
+    words_.push_back(watching_launches_++ % 2);
   }
   const Work work{launch.number, launch.tasks, words_};
   is_profiling() ? count(launch, queue_->time(work)) : queue_->launch(work);
