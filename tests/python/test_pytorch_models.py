@@ -5,7 +5,9 @@ Depths and inputs are cut down, which leaves each model its operators.
 
 import pytest
 
+import tenfold
 from bench.accuracy import check_outputs
+from bench.engines import as_tuple
 from bench.workloads import MODELS, WORKLOADS
 from pytorch_runs import compilations, torch, whole  # noqa: F401
 
@@ -51,25 +53,42 @@ def fitted(module, *inputs):
             norm.train().momentum = 1.0
             norm.bias += 0.5
     module(*inputs)
-    return module
+    return module.eval()
 
 
 SMALL = {"height": 64, "width": 64, "sequence": 9, "edges": 1000, "batch": 2}
 TWO_LAYERS = {"bert": {"num_hidden_layers": 2}, "gpt2": {"n_layer": 2}, "whisper": {"decoder_layers": 0}}
 
 
-@pytest.mark.parametrize("name", [workload.name for workload in MODELS])
-def test_the_benchmarks_models(name, architectures, compilations, monkeypatch):
-    build = architectures.transformer
+@pytest.fixture
+def benchmarked(name, architectures, monkeypatch):
+    """The module of that name, and inputs for it."""
+    build, workload = architectures.transformer, WORKLOADS[name]
     monkeypatch.setattr(
         architectures,
         "transformer",
         lambda family, *head, **config: build(family, *head, **config | TWO_LAYERS[family]),
     )
-    workload = WORKLOADS[name]
     inputs = list(map(torch.from_numpy, workload.feed({**workload.sizes, **SMALL}).values()))[:5]
-    module = fitted(shallow(architectures.ARCHITECTURES[name]()), *inputs)
+    return fitted(shallow(architectures.ARCHITECTURES[name]()), *inputs), inputs
+
+
+@pytest.mark.parametrize("name", [workload.name for workload in MODELS])
+def test_the_benchmarks_models(benchmarked, compilations):
+    module, inputs = benchmarked
     assert_same(module, [(inputs, {})], compilations)
+
+
+@pytest.mark.parametrize("name", ["unet", "minilm", "lstm", "dlrm"])
+def test_exported_for_any_batch(benchmarked, tmp_path):
+    module, inputs = benchmarked
+    program = torch.export.export(
+        module, tuple(inputs), dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}] * len(inputs)
+    )
+    tenfold.compile(program).save(tmp_path / "model.tenfold")
+    model = tenfold.load(tmp_path / "model.tenfold")
+    for batch in ([x[:1] for x in inputs], [torch.cat([x, x.flip(0)]) for x in inputs]):
+        check_outputs(as_tuple(model(*batch)), [y.numpy() for y in as_tuple(module(*batch))])
 
 
 VISION = {

@@ -8,6 +8,7 @@ import ctypes
 import gc
 import io
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -126,6 +127,26 @@ def test_memory_that_pytorch_does_not_own_is_an_input(model, kind, tmp_path, com
     model.weight = nn.Parameter(torch.from_numpy(array))
     assert_follows(model, whole(model), lambda: bump(array))
     assert [len(graph.inputs) for graph in compilations] == [2]
+
+
+def test_a_convolution_in_such_memory_is_packed_and_compared(compilations):
+    array, model = np.ones((3, 2, 5), "f"), nn.Conv1d(2, 3, 5)
+    model.weight = nn.Parameter(torch.from_numpy(array))
+    assert_follows(model, whole(model), lambda: bump(array))
+    assert [len(graph.inputs) for graph in compilations] == [1, 1, 1]
+
+
+def test_threads_share_one_packing(model, compilations):
+    def run(x):
+        with torch.no_grad():
+            return [compiled(x) for _ in range(20)][-1]
+
+    compiled, batches = whole(model), list(torch.randn(8, 2, 32))
+    run(batches[0])
+    bump(model.weight.data)
+    with ThreadPoolExecutor(4) as pool:
+        assert_close(list(pool.map(run, batches)), list(map(model, batches)))
+    assert len(compilations) == 2
 
 
 def test_inference_tensors():

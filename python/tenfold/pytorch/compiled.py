@@ -19,7 +19,7 @@ from tenfold.operands import as_tensor
 from tenfold.pytorch.importer import convert, recorded, require_all, stand_in
 from tenfold.pytorch.numbers import NUMBER, fixed, may_be_negative, size_from
 from tenfold.pytorch.tensors import memory_order, to_argument, to_array, to_torch
-from tenfold.pytorch.weights import Watch, can_be_watched
+from tenfold.pytorch.weights import Watch, can_be_sealed
 from tenfold.values import Expr, Tensor
 
 log = logging.getLogger("tenfold")
@@ -30,7 +30,6 @@ _CALLS_THAT_PAY = 100
 _MOST_WASTED = 3
 _BYTES_WORTH_A_LINE = 2**20
 
-_LOOKUPS = (torch.ops.aten.embedding.default, torch.ops.aten._embedding_bag_forward_only.default)
 _checking = threading.RLock()
 
 _Run = Callable[[Sequence[Any]], Any]
@@ -55,7 +54,9 @@ class Compiled:
         self._module = module
         self._options = options
         nodes = module.graph.find_nodes(op="placeholder")
-        self._weights = [p for p, node in enumerate(nodes) if node.name in weight_names and _gains(node)]
+        self._weights = [
+            p for p, node in enumerate(nodes) if node.name in weight_names and _has_fixed_shape(node)
+        ]
         self._packings: dict[int, _Packing] = {}
         self._wasted: Counter[int] = Counter()
 
@@ -81,10 +82,12 @@ class Compiled:
         if steady != self._weights:
             self._weights, self._packings = steady, {}
 
-        places = [place for place in steady if can_be_watched(args[place])]
+        # Hashing a matrix on each call costs more than packing it saves. Not so a convolution's weights.
+        foreign = {place for place in steady if not can_be_sealed(args[place])}
+        places = [place for place in steady if place not in foreign or args[place].ndim != 2]
         watch = Watch([args[place] for place in places])
-        _note(_FOREIGN, [args[place] for place in set(steady) - set(places)])
-        _note(_SHARED, [args[places[each]] for each in watch.unsealed])
+        _note(_FOREIGN, [args[place] for place in foreign])
+        _note(_SHARED, [args[places[each]] for each in watch.unsealed if places[each] not in foreign])
         run = native(self._module, {place: args[place] for place in places}, self._options)
         packing = self._packings[key := self._key(args)] = _Packing(places, watch, run)
         if steady:
@@ -99,7 +102,7 @@ class Compiled:
             self._wasted.update(causes)
 
 
-_FOREIGN = "lie in memory that PyTorch does not own, such as a mapped file, and are not packed"
+_FOREIGN = "lie in memory that PyTorch does not own, such as a mapped file, and each call reads them anew"
 _SHARED = "are also held by a state_dict, an array or an autograd graph, and each call reads them for changes"
 
 
@@ -108,10 +111,8 @@ def _note(case: str, weights: list[Any]) -> None:
         log.warning("tenfold: %d weights %s; copy.deepcopy(model) would run faster", len(weights), case)
 
 
-def _gains(weight: Any) -> bool:
-    """Whether it can be packed, and is more than a table whose rows are looked up where they lie."""
-    is_table = all(user.target in _LOOKUPS and user.args[0] is weight for user in weight.users)
-    return not is_table and all(isinstance(size, int) for size in recorded(weight).shape)
+def _has_fixed_shape(node: Any) -> bool:
+    return all(isinstance(size, int) for size in recorded(node).shape)
 
 
 def native(module: Any, weights: Mapping[int, Any], options: Mapping[str, Any]) -> _Run:

@@ -9,7 +9,7 @@ written, provided that nobody had a pointer already. Where no seal vouches for a
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 import torch
 
@@ -26,6 +26,7 @@ class _Seals:
     def __init__(self) -> None:
         self.count = 0
         self._numbers: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
+        self._foreign: WeakSet[Any] = WeakSet()
 
     def number(self, weight: Any) -> int | None:
         """Of the seal that holds, if one does."""
@@ -33,14 +34,15 @@ class _Seals:
 
     def mark(self, weight: Any) -> bool:
         """Makes it copy-on-write, which vouches for nothing yet. Fails if PyTorch does not own the memory."""
-        if not _is_sealed(weight):
+        storage = weight.untyped_storage()
+        if not _is_sealed(weight) and storage not in self._foreign:
             self.count += 1
-            self._numbers.pop(weight.untyped_storage(), None)
+            self._numbers.pop(storage, None)
             try:
                 torch._lazy_clone(weight.detach())
             except RuntimeError:
-                return False
-        return True
+                self._foreign.add(storage)
+        return bool(_is_sealed(weight))
 
     def seal(self, weight: Any) -> None:
         if self.mark(weight):
@@ -48,7 +50,7 @@ class _Seals:
 
 
 _seals = _Seals()
-can_be_watched = _seals.mark
+can_be_sealed = _seals.mark
 
 
 def _held_elsewhere(weights: Sequence[Any]) -> set[Any]:
