@@ -311,6 +311,12 @@ def test_an_exported_program_becomes_an_artifact(tmp_path):
         np.testing.assert_allclose(loaded(ids=ids), model(ids), atol=1e-4)
 
 
+@pytest.mark.parametrize("mode", ["nearest", "nearest-exact", "bilinear", "bicubic"])
+def test_an_exported_program_resizes(mode):
+    layer, x = nn.Upsample(scale_factor=1.5, mode=mode), torch.randn(1, 2, 5, 6)
+    np.testing.assert_allclose(tenfold.compile(torch.export.export(layer, (x,)))(x), layer(x), atol=1e-5)
+
+
 def test_an_exported_program_lists_all_that_is_missing():
     class Odd(nn.Module):
         def forward(self, x):

@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from torch._decomp import get_decompositions
 from torch.export.graph_signature import InputKind, OutputKind
 
 from tenfold import te
@@ -16,6 +17,8 @@ from tenfold.pytorch.tensors import to_array
 from tenfold.values import Tensor
 
 _NO_LIMIT = 2**62
+# These are in Core ATen, but torch.compile decomposes them, so the tables have no need of them.
+_ALSO_DECOMPOSED = [torch.ops.aten.upsample_nearest2d.vec, torch.ops.aten.upsample_bilinear2d.vec]
 
 
 @custom_op("within", domain="torch")
@@ -39,7 +42,9 @@ def _in_range(x: Tensor, like: Any, ranges: Any) -> Tensor:
 
 
 def graph_of(exported: Any) -> Graph:
-    program = exported.run_decompositions(kept_whole(torch.export.default_decompositions()))
+    decompositions = torch.export.default_decompositions()
+    decompositions.update(get_decompositions(_ALSO_DECOMPOSED))
+    program = exported.run_decompositions(kept_whole(decompositions))
     signature, stored = program.graph_signature, {**program.state_dict, **program.constants}
     changed = [str(spec.target) for spec in signature.output_specs if spec.kind != OutputKind.USER_OUTPUT]
     if changed:
