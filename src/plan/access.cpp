@@ -73,6 +73,11 @@ bool multiplies_bytes(const Stage& stage) {
   return contraction_factors(stage) && is_byte_product(stage.formula()->values[0]);
 }
 
+Exprs other_loops(const LoopNest& nest, const Exprs& taken) {
+  return filtered(mapped(nest.loops, [](const Loop& loop) { return loop.axis; }),
+                  [&](const Expr& loop) { return !contains(taken, loop); });
+}
+
 bool is_ragged(const Stage& stage) {
   return std::ranges::any_of(extents_of(stage.reduce_axes()),
                              [&](const Expr& e) { return e->has_load || uses_any(e, stage.axes()); });

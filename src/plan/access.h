@@ -20,6 +20,9 @@ int64_t instruction_count(const Exprs& values);
 /// How many times `reader` reads each element of `producer`, on average.
 double reuse(const Stage& reader, const Stage& producer);
 
+/// The loops of a nest other than `taken`, outermost first.
+Exprs other_loops(const LoopNest& nest, const Exprs& taken);
+
 /// Those of its formula, if it has one.
 Exprs selected_axes(const Stage& stage);
 

@@ -14,12 +14,6 @@
 namespace tenfold {
 namespace {
 
-/// The loops of a nest other than `taken`, outermost first.
-Exprs other_loops(const LoopNest& nest, const Exprs& taken) {
-  return filtered(mapped(nest.loops, [](const Loop& loop) { return loop.axis; }),
-                  [&](const Expr& loop) { return !contains(taken, loop); });
-}
-
 /// Arranges the loops that compute one region of a stage.
 class LoopPlanner {
  public:

@@ -88,6 +88,9 @@ KERNELS = {
         1,
         "shared",
     ),
+    "variance": Kernel(
+        lambda x: ((x - x.mean(keepdims=True)) ** 2).sum(keepdims=True), [normal(5, 1, 70)], 1
+    ),
     "matmul": Kernel(lambda a, b: ops.relu(a @ b + 1), [normal(70, 37), normal(37, 45)], 1, TILED),
     "deep_matmul": Kernel(lambda a: a @ weights(20, 1500).T + 1, [normal(17, 1500)], 2, TILED),
     "double_matmul": Kernel(

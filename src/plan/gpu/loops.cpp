@@ -50,11 +50,9 @@ bool arrange_transpose(Schedule& schedule, Stage& stage) {
     return Exprs{tile_row, tile_column};
   };
   bind_tile(tile, tile.axes()[others.size()], tile.axes().back());
-  const Exprs outer = joined(others, bind_tile(stage, read, written));
-  const Exprs inner =
-      filtered(mapped(stage.loops, std::mem_fn(&Loop::axis)), [&](const Expr& l) { return !contains(outer, l); });
-  const Expr block = fuse_inward(stage, outer);
-  stage.reorder(joined({block}, inner)).bind(block, "block.x");
+  const Expr block = fuse_inward(stage, joined(others, bind_tile(stage, read, written)));
+  move_outward(stage, block);
+  stage.bind(block, "block.x");
   schedule.compute_at(tile, stage, block);
   return true;
 }

@@ -43,7 +43,7 @@ class RowGroup {
     const Expr count = product(extents_of(rows_));
     const bool is_enough = estimate(count) >= planner_.target.gpu->multiprocessors ||
                            (count->high <= few_rows ? length_->high : estimate(length_)) <= short_row;
-    if (!is_enough || !runs_along_rows(anchor_)) return false;
+    if (!is_enough || anchor_.axes().empty() || !runs_along_rows(anchor_)) return false;
 
     add_candidates(anchor_);
     while (!candidates_.empty()) consider(*candidates_.extract(std::prev(candidates_.end())).mapped());
@@ -139,18 +139,22 @@ class RowGroup {
   /// Returns the loop over blocks.
   Expr arrange_anchor() {
     const Exprs columns = columns_of(anchor_);
-    if (rows_.empty()) {
-      const auto [block, all] = anchor_.split(fuse_inward(anchor_, columns), length_);
-      anchor_.bind(block, "block.x");
-      run_along(anchor_, all, team_);
-      return block;
+    Expr block, along = fuse_inward(anchor_, columns);
+    if (!rows_.empty()) {
+      Exprs outer = rows_;
+      const auto [blocks, row] = anchor_.split(outer.back(), team_.height);
+      outer.back() = blocks;
+      block = fuse_inward(anchor_, outer);
+      anchor_.bind(row, "thread.y");
+    } else if (anchor_.reduces()) {
+      block = anchor_.axes()[0];
+    } else {
+      const LoopNest::Parts parts = anchor_.split(along, length_);
+      std::tie(block, along) = std::pair(parts.outer, parts.inner);
     }
-    Exprs outer = rows_;
-    const auto [blocks, row] = anchor_.split(outer.back(), team_.height);
-    outer.back() = blocks;
-    Expr block = fuse_inward(anchor_, outer);
-    anchor_.reorder({block, row}).bind(block, "block.x").bind(row, "thread.y");
-    run_along(anchor_, fuse_inward(anchor_, columns), team_);
+    move_outward(anchor_, block);
+    anchor_.bind(block, "block.x");
+    run_along(anchor_, fuse_inward(anchor_, {along}), team_);
     return block;
   }
 

@@ -70,11 +70,23 @@ Exprs stored_order(const Stage& stage) {
   return long_axes(mapped(stage.layout.order(), [&](int d) { return axes[d]; }));
 }
 
+void move_outward(LoopNest& nest, const Expr& loop) { nest.reorder(joined({loop}, other_loops(nest, {loop}))); }
+
 Expr fuse_inward(LoopNest& nest, const Exprs& loops) {
-  const Exprs all = mapped(nest.loops, [](const Loop& loop) { return loop.axis; });
-  nest.reorder(joined(filtered(all, [&](const Expr& loop) { return !contains(loops, loop); }), loops));
+  nest.reorder(joined(other_loops(nest, loops), loops));
   Expr whole = loops[0];
-  for (const Expr& part : std::span(loops).subspan(1)) whole = nest.fuse(whole, part);
+  for (const Expr& part : std::span(loops).subspan(1)) {
+    // A product of sums has as many terms as theirs multiplied. A loop that is split whole has an extent of one term.
+    constexpr size_t most_terms = 8;
+    constexpr int64_t largest_size = int64_t{1} << 40;
+    const auto terms = [](const Expr& loop) { return loop.extent().op() == Op::Add ? loop.extent()->args.size() : 1; };
+    if (terms(whole) * terms(part) <= most_terms || terms(part) == 1) {
+      whole = nest.fuse(whole, part);
+      continue;
+    }
+    const auto [once, all] = nest.split(part, minimum(part.extent(), largest_size));
+    whole = nest.fuse(nest.fuse(whole, once), all);
+  }
   return whole;
 }
 

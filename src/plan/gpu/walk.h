@@ -21,6 +21,7 @@ Exprs by_stride(const Schedule& schedule, const Expr& element, Exprs axes);
 Exprs long_axes(const Exprs& axes);
 /// The long axes of the stage's result, in the order of its buffer.
 Exprs stored_order(const Stage& stage);
+void move_outward(LoopNest& nest, const Expr& loop);
 /// Makes the loops the innermost, in this order, and fuses them. There must be at least one.
 Expr fuse_inward(LoopNest& nest, const Exprs& loops);
 
