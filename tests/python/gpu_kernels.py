@@ -92,6 +92,7 @@ KERNELS = {
         lambda x: ((x - x.mean(keepdims=True)) ** 2).sum(keepdims=True), [normal(5, 1, 70)], 1
     ),
     "matmul": Kernel(lambda a, b: ops.relu(a @ b + 1), [normal(70, 37), normal(37, 45)], 1, TILED),
+    "large_matmul": Kernel(lambda a, b: a @ b, [normal(1001, 100), normal(100, 1004)], 1, "float32[64] next"),
     "deep_matmul": Kernel(lambda a: a @ weights(20, 1500).T + 1, [normal(17, 1500)], 2, TILED),
     "double_matmul": Kernel(
         lambda a, b: a.T @ b.T,

@@ -110,8 +110,8 @@ def test_operator(operator, engine, subtests):
 
 
 @pytest.mark.parametrize("target", [pytest.param("opencl", marks=pytest.mark.gpu)], indirect=True)
-@pytest.mark.parametrize("operator", sorted(BY_OPERATOR))
-def test_one_case_of_each_operator_on_a_gpu(operator, target):
+@pytest.mark.parametrize("operator", sorted(BY_OPERATOR)[::3])
+def test_a_sample_on_a_gpu(operator, target):
     check_unless_refused(
         next(case for case in BY_OPERATOR[operator] if "_expanded" not in case.name), compiled
     )

@@ -96,7 +96,7 @@ Team row_team(const Gpu& gpu, double rows, const Expr& length) {
   const double steps = static_cast<double>(estimate(length)) / static_cast<double>(team.lanes);
   // A warp combines its results without a barrier, so a row gets more only if it is long, or the GPU would be idle.
   team.width = covering(length.as_int() ? steps : Gpu::warp, Gpu::warp);
-  const auto steps_each = [&] { return rows * static_cast<double>(team.width) < full_load(gpu) ? 4 : 16; };
+  const auto steps_each = [&] { return rows * static_cast<double>(team.width) < full_load(gpu) ? 4 : 8; };
   while (team.width < largest_block && steps > static_cast<double>(team.width * steps_each())) team.width *= 2;
   team.height = std::max<int64_t>(usual_block / team.width, 1);
   return team;
