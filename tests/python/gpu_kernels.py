@@ -23,6 +23,16 @@ def weights(*shape):
     return ops.asarray(normal(*shape) / np.sqrt(np.prod(shape[1:]), dtype="float32"))
 
 
+def has_guarded_barrier(loops):
+    around = {}
+    for line in loops.splitlines():
+        depth, word = len(line) - len(line.lstrip()), line.strip().partition(" ")[0]
+        around = {outer: first for outer, first in around.items() if outer < depth} | {depth: word}
+        if word in ("barrier", "allreduce") and {"if", "else:"} & set(around.values()):
+            return True
+    return False
+
+
 @dataclass
 class Kernel:
     build: object
@@ -92,7 +102,7 @@ KERNELS = {
         lambda x: ((x - x.mean(keepdims=True)) ** 2).sum(keepdims=True), [normal(5, 1, 70)], 1
     ),
     "matmul": Kernel(lambda a, b: ops.relu(a @ b + 1), [normal(70, 37), normal(37, 45)], 1, TILED),
-    "large_matmul": Kernel(lambda a, b: a @ b, [normal(1001, 100), normal(100, 1004)], 1, "float32[64] next"),
+    "large_matmul": Kernel(lambda a, b: a @ b, [normal(1501, 70), normal(70, 1404)], 1, "float32[64] next"),
     "deep_matmul": Kernel(lambda a: a @ weights(20, 1500).T + 1, [normal(17, 1500)], 2, TILED),
     "double_matmul": Kernel(
         lambda a, b: a.T @ b.T,

@@ -29,6 +29,7 @@ def test_structure(name):
     text = loops(KERNELS[name].graph())
     assert text.count(" launch ") == KERNELS[name].launches
     assert [word for word in KERNELS[name].words.split() if word not in text] == []
+    assert not gpu_kernels.has_guarded_barrier(loops(KERNELS[name].graph(symbolic=True)))
 
 
 @gpu

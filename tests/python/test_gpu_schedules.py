@@ -5,6 +5,7 @@ import re
 import pytest
 
 import tenfold
+from gpu_kernels import has_guarded_barrier
 from gpus import needs_opencl
 from tenfold import InvalidModel
 from test_schedules import Layer, check_reductions, m, n
@@ -81,22 +82,14 @@ def test_a_product_through_shared_memory_and_registers():
     assert len(tiled().check(target="opencl")) == 1
 
 
-def test_scope_follows_the_loop_and_no_barrier_depends_on_a_thread():
+def test_scope_follows_the_loop_and_no_barrier_is_guarded():
     layer = tiled()
-    loops = tenfold.emit(layer.graph, "loops", schedule=layer.s, target="opencl")
+    loops = tenfold.emit(layer.graph, "loops", schedule=layer.s, target="cuda-sm90")
     assert "threads for thread in 20:" in loops
     assert re.search(r"twice: float32\[24\] in shared\n +b.cache: float32\[20\] in shared", loops)
     assert "twice.cache: float32[2] in registers" in loops
-    varying = [name for name, value in re.findall(r"(\S+) = (.*)", loops) if "thread" in value] + ["thread"]
-    around, barriers = {}, 0
-    for line in loops.splitlines():
-        depth = len(line) - len(line.lstrip())
-        around = {outer: text for outer, text in around.items() if outer < depth} | {depth: line.strip()}
-        if line.strip() == "barrier":
-            barriers += 1
-            conditions = " ".join(text for text in around.values() if text.startswith("if "))
-            assert not set(varying) & set(re.findall(r"[\w.#]+", conditions))
-    assert barriers == 2
+    assert loops.count("barrier") == 2
+    assert not has_guarded_barrier(loops)
 
 
 def on_threads(stage, axis, count, place="thread.x"):

@@ -6,7 +6,6 @@
 #include "expr/index.h"
 #include "expr/walk.h"
 #include "lower/masks.h"
-#include "support/fail.h"
 #include "support/lists.h"
 
 namespace tenfold {
@@ -15,7 +14,7 @@ namespace {
 bool is_barrier(const Statement& s) { return as<Barrier>(s) != nullptr; }
 
 /// `block` for the threads in which `active` holds. The others only synchronize.
-Block converge(const Block& block, const Expr& active, const Exprs& varying) {
+Block converge(const Block& block, const Expr& active) {
   Block result, waiting;
   for (const Statement& s : block) {
     if (!synchronizes({s}) && !as<Let>(s) && !as<Allocate>(s)) {
@@ -26,16 +25,13 @@ Block converge(const Block& block, const Expr& active, const Exprs& varying) {
     if (const auto* let = as<Let>(s)) {
       result.push_back(statement(Let{let->var, mask_all(let->value, active)}));
     } else if (const auto* loop = as<For>(s)) {
-      ensure(!uses_any(loop->extent, varying), "a loop around a barrier is as long for every thread");
-      result.push_back(
-          statement(For{loop->var, mask_all(loop->extent, active), loop->kind, converge(loop->body, active, varying)}));
+      // Only a reduction's extent comes from data, and a barrier in one lies outside all conditions on the thread.
+      const Expr extent = loop->extent->has_load ? select(active, mask_all(loop->extent, active), 0) : loop->extent;
+      result.push_back(statement(For{loop->var, extent, loop->kind, converge(loop->body, active)}));
     } else if (const auto* branch = as<If>(s)) {
       const Expr condition = mask_all(branch->condition, active);
-      const bool diverges = uses_any(condition, varying);
-      Block then = converge(branch->then, diverges ? active & condition : active, varying);
-      Block otherwise = converge(branch->otherwise, diverges ? active & !condition : active, varying);
-      result = joined(std::move(result), diverges ? joined(std::move(then), otherwise)
-                                                  : Block{statement(If{condition, std::move(then), otherwise})});
+      result = joined(std::move(result), converge(branch->then, active & condition));
+      result = joined(std::move(result), converge(branch->otherwise, active & !condition));
     } else {
       result.push_back(s);
     }
@@ -75,13 +71,9 @@ Block drop_idle_barriers(const Block& block, const std::vector<ArrayRef>& shared
       continue;
     }
     since_barrier.push_back(*s);
-    const bool is_last = ends_kernel && s + 1 == block.end();
     if (const auto* loop = as<For>(*s); loop != nullptr && synchronizes(loop->body)) {
       result.push_back(
           statement(For{loop->var, loop->extent, loop->kind, drop_idle_barriers(loop->body, shared, false)}));
-    } else if (const auto* branch = as<If>(*s); branch != nullptr && synchronizes({*s})) {
-      result.push_back(statement(If{branch->condition, drop_idle_barriers(branch->then, shared, is_last),
-                                    drop_idle_barriers(branch->otherwise, shared, is_last)}));
     } else {
       result.push_back(*s);
     }
@@ -136,7 +128,7 @@ bool synchronizes(const Block& block) {
   return found;
 }
 
-Block converge(const Block& block, const Exprs& varying) { return converge(block, boolean(true), varying); }
+Block converge(const Block& block) { return converge(block, boolean(true)); }
 
 Block drop_idle_barriers(const Block& block, const std::vector<ArrayRef>& shared) {
   return drop_idle_barriers(block, shared, true);

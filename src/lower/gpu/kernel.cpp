@@ -176,20 +176,18 @@ void GpuKernel::add(const Iteration& iteration) {
   if (const Exprs own = vars(LoopKind::Threads); !own.empty()) threads_.push_back(own);
 }
 
-Block GpuKernel::finish(Block body, const Gpu& gpu) const {
+Block GpuKernel::finish(const Block& body, const Gpu& gpu) const {
   if (body.empty()) return {};
   const Expr block = axis(product(mapped(blocks_, [](const Expr& var) { return maximum(var.extent(), 0); })), "block");
   Block lets = name_digits(blocks_, block, false);
-  Exprs varying = {thread_index()};
   int64_t threads = 1, multiple = 1;
   for (const Exprs& vars : threads_) {
     lets = joined(std::move(lets), name_digits(vars, thread_index(), true));
-    varying = joined(std::move(varying), vars);
     threads = std::max(threads, product(extents_of(vars))->high);
   }
   for (const Allreduce& allreduce : all_of_kind<Allreduce>(body))
     multiple = std::max({multiple, allreduce.width * allreduce.stride, int64_t{Gpu::warp}});
-  return make_kernel(block, (threads + multiple - 1) / multiple * multiple, joined(lets, converge(body, varying)), gpu);
+  return make_kernel(block, (threads + multiple - 1) / multiple * multiple, joined(lets, converge(body)), gpu);
 }
 
 }  // namespace tenfold

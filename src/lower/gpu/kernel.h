@@ -12,7 +12,7 @@ class GpuKernel {
   /// Notes the bound loops of one of the kernel's stages. Each stage numbers the block's threads in its own way.
   void add(const Iteration& iteration);
   /// The kernel, after the allocations that it needs. `body` is flat, and uses the variables of the bound loops.
-  Block finish(Block body, const Gpu& gpu) const;
+  Block finish(const Block& body, const Gpu& gpu) const;
 
  private:
   Exprs blocks_;                ///< x first.
