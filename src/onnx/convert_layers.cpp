@@ -1,6 +1,7 @@
 // Matrix products, and the operators that slide a window over spatial axes.
 #include "graph/formula.h"
 #include "onnx/converters.h"
+#include "ops/broadcast.h"
 #include "ops/checks.h"
 #include "ops/constants.h"
 #include "ops/ops.h"
@@ -181,17 +182,27 @@ Tensor integer_conv(Use& n, size_t weight, const Tensor& bias = {}) {
                            w.strides, w.pads, w.dilations, n.integer("group", 1));
 }
 
-/// The QLinear operators have the scale and zero point of their result as inputs 6 and 7.
-Tensor requantized(Use& n, const Tensor& sums, const Tensor& scale) {
-  const Tensor steps = ops::astype(sums, DType::Float32) * ops::widened(scale / lined_up(n[6], 0));
-  return ops::quantize(steps, ops::asarray(1, steps.dtype()), lined_up(n[7], 0));
+/// The QLinear operators have the scale and zero point of their result as inputs 6 and 7. Scales are multiplied in
+/// float32, since the product of two usual ones is too small for float16.
+Tensor requantized(Use& n, const Tensor& sums, const Tensor& a_scale, const Tensor& b_scale) {
+  const Tensor gain = ops::widened(a_scale) * ops::widened(b_scale) / ops::widened(lined_up(n[6], 0));
+  const Tensor zero = lined_up(n[7], 0);
+  for (const Tensor& parameter : {gain, zero}) ops::require_broadcast(parameter.shape(), sums.shape());
+  return ops::quantize(ops::astype(sums, DType::Float32) * gain, ops::asarray(1, DType::Float32), zero);
 }
 
-Tensor qlinear_matmul(Use& n) { return requantized(n, integer_matmul(n, 0, 3), lined_up(n[1], 1) * lined_up(n[4], 0)); }
+/// An operand that is a vector leaves the result without the axis of its rows or columns, and so the other's scale.
+Tensor qlinear_matmul(Use& n) {
+  const auto without = [](const Tensor& scale, const Tensor& other, int axis) {
+    return other.rank() == 1 && scale.rank() > 1 ? ops::squeeze(scale, Ints{axis}) : scale;
+  };
+  return requantized(n, integer_matmul(n, 0, 3), without(lined_up(n[1], 1), n[3], -1),
+                     without(lined_up(n[4], 0), n[0], -2));
+}
 
 Tensor qlinear_conv(Use& n) {
   const Tensor sums = integer_conv(n, 3, n.optional(8));
-  return requantized(n, sums, ops::reshape(n[1], {}) * lined_up(n[4], sums.rank() - 2));
+  return requantized(n, sums, ops::reshape(n[1], {}), lined_up(n[4], sums.rank() - 2));
 }
 
 }  // namespace

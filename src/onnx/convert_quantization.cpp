@@ -1,6 +1,7 @@
 // Operators that turn floats into integers or narrow floats and back, and those that pack their bits.
 #include <bit>
 
+#include "graph/formula.h"
 #include "onnx/converters.h"
 #include "ops/checks.h"
 #include "ops/ops.h"
@@ -16,9 +17,10 @@ Tensor spread(Use& n, const Tensor& parameter) {
   const int along = normalize_axis(axis, n[0].rank());
   const Expr& size = n[0].dim(along);
   if (block == 0) return ops::reshape(parameter, ops::replaced(Shape(n[0].rank(), 1), along, size));
-  ops::require_shape(parameter, ops::replaced(n[0].shape(), along, ceil_div(size, block)),
+  ops::require_rank(parameter, n[0].rank(), "each of scale and zero point");
+  ops::require_shape(parameter, ops::replaced(n[0].shape(), along, parameter.dim(along)),
                      "each of scale and zero point");
-  return ops::slice(ops::repeat(parameter, block, along), {0}, {size}, {along});
+  return ops::repeat_blocks(parameter, along, block, size);
 }
 
 Tensor quantize(Use& n) {
@@ -45,13 +47,18 @@ Tensors dynamic_quantize(Use& n) {
   return {ops::quantize(n[0], scale, zero_point), scale, zero_point};
 }
 
-Tensor matmul_of_codes(Use& n) {
-  const int64_t depth = n.get<int64_t>("K"), columns = n.get<int64_t>("N"), bits = n.integer("bits", 4),
-                block = n.get<int64_t>("block_size"), level = n.integer("accuracy_level", 0);
-  n.only("weight_prepacked", 0);
-  if (bits != 2 && bits != 4 && bits != 8) fail<Unsupported>("bits must be 2, 4 or 8, not {}", bits);
+int64_t block_size(Use& n) {
+  const int64_t block = n.get<int64_t>("block_size");
   if (block < 16 || block > 1 << 20 || !std::has_single_bit<uint64_t>(block))
     fail("block_size must be a power of two from 16 to 2^20, not {}", block);
+  return block;
+}
+
+Tensor matmul_of_codes(Use& n) {
+  const int64_t depth = n.get<int64_t>("K"), columns = n.get<int64_t>("N"), bits = n.integer("bits", 4),
+                block = block_size(n), level = n.integer("accuracy_level", 0);
+  n.only("weight_prepacked", 0);
+  if (bits != 2 && bits != 4 && bits != 8) fail<Unsupported>("bits must be 2, 4 or 8, not {}", bits);
   if (level < 0 || level > 4) fail("accuracy_level must be from 0 to 4, not {}", level);
   if (depth < 0 || columns < 0) fail("K and N cannot be negative");
   if (n.has_input(4)) fail<Unsupported>("g_idx, which reorders the blocks, is not supported");
@@ -67,6 +74,39 @@ Tensor matmul_of_codes(Use& n) {
   const auto by_block = [&](const Tensor& t) { return t.defined() ? ops::reshape(t, {columns, blocks}) : t; };
   // Levels up to 3 permit 16-bit floats, which would gain nothing here.
   return ops::block_matmul(n[0], n[1], by_block(n[2]), by_block(zero_points), n.optional(5), bits, level == 4);
+}
+
+/// What the sixteen codes of bitsandbytes stand for: in FP4, and then in NF4.
+Tensor four_bit_values(int64_t type) {
+  if (type != 0 && type != 1) fail("quant_type must be 0 or 1, not {}", type);
+  const Tensor sizes = tensor_of(DType::Float32, {8}, {0.0, 0.0625, 8.0, 12.0, 4.0, 6.0, 2.0, 3.0}) / 12;
+  if (type == 0) return ops::concatenate({sizes, -sizes}, 0);
+  return tensor_of(
+      DType::Float32, {16},
+      {-1.0, -0.6961928009986877, -0.5250730514526367, -0.39491748809814453, -0.28444138169288635, -0.18477343022823334,
+       -0.09105003625154495, 0.0, 0.07958029955625534, 0.16093020141124725, 0.24611230194568634, 0.33791524171829224,
+       0.44070982933044434, 0.5626170039176941, 0.7229568362236023, 1.0});
+}
+
+/// The weights, [N, K], are cut into blocks as one long row, and the first code of a byte is its upper half.
+Tensor matmul_of_table_codes(Use& n) {
+  n.has_no_effect("training_mode");
+  n.only("transB", 1);
+  const Shape shape = {n.get<int64_t>("N"), n.get<int64_t>("K")};
+  ops::require_sizes(shape);
+  const int64_t block = block_size(n);
+  if (n[1].dtype() != DType::UInt8) fail("the codes must be uint8, not {}", n[1].dtype());
+  ops::require_type({n[0], n[2]}, ops::floats);
+  const Tensor bytes = ops::reshape(n[1], {ceil_div(product(shape), 2)});
+  const Tensor scales = ops::widened(ops::reshape(n[2], {ceil_div(product(shape), block)}));
+  const Tensor values = four_bit_values(n.get<int64_t>("quant_type"));
+  const auto weight = [&](const Index& i) {
+    const Expr place = flatten_index(i, shape);
+    const Expr code = (bytes(place / 2) >> cast(DType::UInt8, 4 - place % 2 * 4)) & 15;
+    return cast(n[0].dtype(), values(clamp_index(cast(DType::Int64, code), 16)) * scales(place / block));
+  };
+  const Tensor weights = compute(shape, weight, "weights");
+  return ops::matmul(n[0], ops::transpose(weights));
 }
 
 /// Pack and Unpack spell one code of `bits`, or a group of codes.
@@ -97,6 +137,7 @@ Conversions quantization_conversions() {
       {"Pack", 29, pack},
       {"QuantizeLinear", 10, quantize},
       {"Unpack", 29, unpack},
+      {"com.microsoft::MatMulBnb4", 0, matmul_of_table_codes},
       {"com.microsoft::MatMulNBits", 0, matmul_of_codes},
   };
 }

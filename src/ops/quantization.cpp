@@ -6,6 +6,7 @@
 #include "ops/constants.h"
 #include "ops/creation.h"
 #include "ops/elementwise.h"
+#include "ops/positions.h"
 #include "ops/shape.h"
 #include "ops/storage_types.h"
 
@@ -58,6 +59,20 @@ const auto dequantize_op = define("dequantize", {}, [](const Tensor& x, const Te
 });
 Tensor dequantize(const Tensor& x, const Tensor& scale, const Tensor& zero_point) {
   return dequantize_op(x, scale, zero_point);
+}
+
+const auto repeat_blocks_op = define(
+    "repeat_blocks", {"axis", "block", "size"}, [](const Tensor& x, int64_t axis, int64_t block, const Expr& size) {
+      if (block < 1) fail("a block cannot have {} elements", block);
+      const int along = normalize_axis(axis, x.rank());
+      const int64_t span = std::min(block, std::max<int64_t>(size->high, 1));  // A longer one could overflow.
+      require_sizes({size});
+      require_shape(x, replaced(x.shape(), along, ceil_div(size, span)), "each of scale and zero point");
+      const auto element = [&](const Index& i) { return x(replaced(i, along, i[along] / span)); };
+      return compute(replaced(x.shape(), along, size), element, "repeat_blocks");
+    });
+Tensor repeat_blocks(const Tensor& x, int64_t axis, int64_t block, const Expr& size) {
+  return repeat_blocks_op(x, axis, block, size);
 }
 
 const auto range_with_zero_op = define("range_with_zero", {}, [](const Tensor& x) {

@@ -10,6 +10,8 @@ namespace tenfold::ops {
 Tensor quantize(const Tensor& x, const Tensor& scale, const Tensor& zero_point, bool saturate = true);
 /// (`x` - `zero_point`) * `scale`, in the type of the scale. All three are broadcast together.
 Tensor dequantize(const Tensor& x, const Tensor& scale, const Tensor& zero_point);
+/// `x` with each element repeated `block` times along `axis`, and cut to `size` there. Only the last block may be cut.
+Tensor repeat_blocks(const Tensor& x, int64_t axis, int64_t block, const Expr& size);
 /// The least and the greatest of 0 and the elements of `x`, found in one pass.
 Tensors range_with_zero(const Tensor& x);
 

@@ -7,7 +7,7 @@ namespace tenfold {
 namespace {
 
 constexpr Graph (*passes[])(const Graph&) = {
-    keep_quantized,  // Before small weights and biases become floats.
+    keep_compressed,    keep_quantized,  // Before small weights and biases become floats.
     fold_small_tensors, multiply_inside_erf, multiply_out_powers, fold_pads,
     narrow_indices,     merge_equal_nodes,   fold_into_weights,
 };

@@ -6,6 +6,8 @@
 
 namespace tenfold {
 
+/// Has products and gathers read narrow weights as they are stored.
+Graph keep_compressed(const Graph& graph);
 /// Runs the layers between dequantize and quantize on the integers themselves.
 Graph keep_quantized(const Graph& graph);
 /// Replaces each small tensor that follows from constants and dimensions by its elements, so shape chains vanish.

@@ -100,10 +100,17 @@ Tensor moved_codes(const Node& node, Tensors inputs) {
   return grid->values();
 }
 
+/// Whether the scale is not known to be so far from 1 that its quotient with another, times a code, could overflow.
+bool is_moderate(const Tensor& scale) {
+  const auto is_extreme = [](double x) { return x != 0 && std::abs(std::log2(std::abs(x))) > 45; };
+  return std::ranges::none_of(ops::constant_values(scale).value_or(std::vector<double>()), is_extreme);
+}
+
 /// `x` / `scale`, where that only changes the scales and constants that it is made from. Else undefined.
 Tensor in_steps(const Tensor& x, const Tensor& scale, int depth = 3) {
-  if (std::optional<Grid> grid = Grid::of(x)) return Grid{grid->codes, grid->scale / scale, grid->zero}.values();
-  if (ops::constant_values(x)) return x / scale;
+  if (const std::optional<Grid> grid = Grid::of(x))
+    return is_moderate(grid->scale) ? Grid{grid->codes, grid->scale / scale, grid->zero}.values() : Tensor();
+  if (x.node().as<Constant>() || ops::constant_values(x)) return x / scale;
   if (depth == 0 || !use_of_any(x.node(), {"add", "subtract", "relu", "clip", "maximum", "minimum"})) return {};
   const Tensors operands = mapped(x.node().inputs, [&](const Tensor& t) { return in_steps(t, scale, depth - 1); });
   return contains(operands, Tensor()) ? Tensor() : rebuild(x.node(), operands)[0];
@@ -115,7 +122,7 @@ Tensor requantized(const Tensor& x, const Tensor& scale, const Tensor& zero) {
   if (grid && grid->codes.dtype() == zero.dtype() && ops::uniform_value(grid->scale) == ops::uniform_value(scale) &&
       ops::uniform_value(zero) && ops::uniform_value(grid->zero) == ops::uniform_value(zero))
     return grid->codes;
-  const Tensor steps = in_steps(x, scale);
+  const Tensor steps = is_moderate(scale) ? in_steps(x, scale) : Tensor();
   return steps.defined() ? ops::quantize(steps, ops::asarray(1, x.dtype()), zero) : Tensor();
 }
 

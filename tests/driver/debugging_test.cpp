@@ -40,6 +40,23 @@ TEST(Check, NamesTheFirstNodeThatIsWrong) {
   }
 }
 
+TEST(Check, LooksPastACodeThatDiffersAtATie) {
+  const auto with_error = [&](double error) {
+    const auto by = [](double amount) {
+      return [=](const Tensors& in, const Attributes&, const Target*) { return Tensors{plus(in[0], amount, "sum")}; };
+    };
+    return define_operator({"rounded", {{"default", by(0.5)}, {"quick", by(0.5 + error), "", 1}}});
+  };
+  const Tensor one = ops::asarray(1, x.dtype()), zero = ops::asarray(0, DType::UInt8);
+  const Tensor codes = ops::quantize(call(with_error(1e-5), {x})[0], one, zero);
+  const Tensor real = ops::dequantize(codes, one, zero), wrong = call(with_error(1), {real})[0];
+  ASSERT_NE(numbers_of(run(compile(Graph({x}, {real})), feed)[0]), numbers_of(interpret(Graph({x}, {real}), feed)[0]));
+  EXPECT_FALSE(check(Graph({x}, {real}), feed));
+  const auto difference = check(Graph({x}, {wrong}), feed);
+  ASSERT_TRUE(difference);
+  EXPECT_EQ(difference->node, &wrong.node());
+}
+
 TEST(Check, ComparesWhatHasNoSeed) {
   EXPECT_FALSE(check(Graph({x}, {x + ops::random_uniform(x.shape(), 0, x.dtype(), ops::random_key())}), feed));
 }

@@ -286,6 +286,12 @@ def test_a_gathered_table_stays_compressed():
     assert len(pickle.dumps(model)) < 3 * table.nbytes
 
 
+@pytest.mark.parametrize("quant_type", [0, 1])
+def test_matmul_bnb4(quant_type):
+    attributes = {"K": 24, "N": 7, "block_size": 32, "quant_type": quant_type}
+    assert_like_onnx_runtime(contrib("MatMulBnb4", X, codes(84), normal(6), **attributes), *FEEDS)
+
+
 def test_unknown_activations_and_versions_are_refused():
     with pytest.raises(tenfold.Unsupported, match="activation 'ScaledTanh'"):
         tenfold.Graph.from_onnx(contrib("FusedGemm", Fed("a", 2, 2), normal(2, 2), activation="ScaledTanh"))

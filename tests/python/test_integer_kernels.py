@@ -276,3 +276,86 @@ def test_a_qdq_sum_that_would_wrap_stays_in_floats():
         a = DequantizeLinear(x, s)  b = DequantizeLinear(w, s)  y = MatMul(a, b)
     }"""
     assert_close(compiled(parse(graph, s=np.float32(1), w=w))({"x": x})[0], x.astype(float) @ w, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("step", "result_step", "offset"), [(1e30, 1e-10, 0), (1, 1e-38, 5)])
+def test_scales_whose_quotient_overflows_are_not_merged(step, result_step, offset):
+    graph = "(int8[3] x) => (y) { f = DequantizeLinear(x, s)  g = Sub(f, c)  y = QuantizeLinear(g, t, z) }"
+    model = parse(graph, s=np.float32(step), c=np.float32(offset), t=np.float32(result_step), z=np.uint8(9))
+    assert compiled(model)({"x": np.int8([-1, 0, 1]) + np.int8(offset)})[0].tolist() == [0, 9, 255]
+
+
+@pytest.mark.parametrize(
+    ("a", "a_scale", "b", "b_scale"),
+    [((3, 8), (), (8, 2), ()), ((3, 8), (3,), (8,), ()), ((8,), (), (2, 8, 3), (2, 1, 3))],
+)
+def test_qlinear_matmul_with_float16_scales_and_vectors(a, a_scale, b, b_scale):
+    def operand(shape, scale_shape):
+        exponents = np.arange(np.prod(scale_shape)).reshape(scale_shape) % 2 - 14
+        return codes("int8", *shape), np.float16(2.0**exponents), np.zeros(scale_shape, "int8")
+
+    (x, s, p), (w, t, q) = operand(a, a_scale), operand(b, b_scale)
+    model = one_node("QLinearMatMul", {"x": x}, s, p, w, t, q, np.float16(2**-17), np.int8(0), opset=21)
+    real = (x.T * s.astype(float)).T @ (w * t.astype(float))
+    assert_close(compiled(model)({"x": x})[0], np.clip(np.round(real * 2**17), -128, 127))
+
+
+def blocked(dtype, shape, axis, block, has_zero):
+    """Codes with their scales and zero points, and the floats that they stand for."""
+    rng, limits = np.random.default_rng(block), ml_dtypes.iinfo(dtype)
+    blocks = [-(-size // block) if d == axis else size for d, size in enumerate(shape)]
+    w, z = (rng.integers(limits.min, limits.max + 1, size) for size in (shape, blocks))
+    s, place = normal(*blocks) / limits.max, np.arange(shape[axis]) // block
+    real = (w - has_zero * z.take(place, axis)) * s.take(place, axis).astype(float)
+    node = f"v = DequantizeLinear<axis = {axis}, block_size = {block}>(w, s{', z' * has_zero})"
+    return node, {"w": w.astype(dtype), "s": s, "z": z.astype(dtype)}, real
+
+
+@pytest.mark.parametrize(
+    ("dtype", "has_zero", "is_transposed"),
+    [
+        (ml_dtypes.int4, False, False),
+        (ml_dtypes.int4, True, True),
+        (ml_dtypes.uint4, False, True),
+        (ml_dtypes.uint4, True, False),
+        (ml_dtypes.int2, True, False),
+        (np.int8, True, False),
+    ],
+)
+def test_weights_that_are_dequantized_by_blocks_stay_compressed(tmp_path, dtype, has_zero, is_transposed):
+    shape = (1001, 1000) if is_transposed else (1000, 1001)
+    node, weights, real = blocked(dtype, shape, int(is_transposed), 128, has_zero)
+    graph = f"(float[n, 1000] x) => (y) {{ {node}  y = Gemm<transB = {int(is_transposed)}>(x, v, b) }}"
+    x, b = normal(3, 1000), normal(1001)
+    size = saved_size(parse(graph, 25, b=b, **weights), tmp_path)
+    assert size < real.size * (ml_dtypes.iinfo(dtype).bits + 2) / 8
+    expected = x @ (real.T if is_transposed else real) + b
+    assert_close(tenfold.load(tmp_path / "model.tenfold")(x), expected, atol=3e-4)
+
+
+@pytest.mark.parametrize(("axis", "block"), [(1, 16), (0, 3), (0, 2**62)])
+def test_other_blocks_of_weights(axis, block):
+    node, weights, real = blocked(ml_dtypes.int4, (32, 40), axis, block, True)
+    model, x = parse(f"(float[n, 32] x) => (y) {{ {node}  y = MatMul(x, v) }}", 21, **weights), normal(3, 32)
+    assert_close(compiled(model)({"x": x})[0], x @ real, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["float16", "a scale for each row", "blocks of rows", "blocks of columns"])
+def test_a_table_is_gathered_before_it_is_widened(tmp_path, kind):
+    if kind == "float16":
+        real = normal(8000, 64, dtype=np.float16)
+        node, weights = "v = Cast<to = 1>(w)", {"w": real}
+    elif kind == "a scale for each row":
+        node, weights = (
+            "v = DequantizeLinear<axis = 0>(w, s)",
+            {"w": codes("int8", 8000, 64), "s": normal(8000)},
+        )
+        real = weights["w"] * weights["s"][:, None]
+    else:
+        node, weights, real = blocked(ml_dtypes.uint4, (8000, 64), int(kind == "blocks of rows"), 32, True)
+    model = parse(f"(int64[b, n] ids) => (y) {{ {node}  y = Gather(v, ids) }}", 21, **weights)
+    assert saved_size(model, tmp_path) < 1.3 * weights["w"].nbytes
+    native, ids = tenfold.load(tmp_path / "model.tenfold"), np.array([[0, 7999, -1], [33, -8000, 4]])
+    assert_close(native(ids), real[ids])
+    with pytest.raises(tenfold.Error, match="8000"):
+        native(ids + 1)
