@@ -47,6 +47,35 @@ struct Runs {
   std::vector<int> of(size_t first) const { return {lanes.begin() + first, lanes.begin() + first + length}; }
 };
 
+/// A function that loads the lanes of `vector` whose bits are set, and gives zeros for the others. Where there is no
+/// such instruction, LLVM writes a branch for each lane: too many to repeat at each load of a tile of bytes.
+llvm::Function* masked_loader(llvm::Function& caller, llvm::FixedVectorType* vector) {
+  const unsigned count = vector->getNumElements();
+  const std::string name = fmt::format("load_{}x{}", count, vector->getScalarSizeInBits());
+  if (llvm::Function* known = caller.getParent()->getFunction(name)) return known;
+
+  llvm::IRBuilder<> ir(caller.getContext());
+  auto* function = llvm::Function::Create(llvm::FunctionType::get(vector, {ir.getPtrTy(), ir.getIntNTy(count)}, false),
+                                          llvm::GlobalValue::InternalLinkage, name, caller.getParent());
+  function->addFnAttrs(llvm::AttrBuilder(ir.getContext(), caller.getAttributes().getFnAttrs()));
+  function->setMemoryEffects(llvm::MemoryEffects::argMemOnly(llvm::ModRefInfo::Ref));
+  function->setWillReturn();
+  const auto block = [&] { return llvm::BasicBlock::Create(ir.getContext(), "", function); };
+  llvm::BasicBlock *entry = block(), *whole = block(), *by_lanes = block();
+  llvm::Value *start = function->getArg(0), *zeros = llvm::Constant::getNullValue(vector);
+
+  // If both ends may be read, so may all between them.
+  ir.SetInsertPoint(entry);
+  llvm::Value* mask = ir.CreateBitCast(function->getArg(1), vector->getWithNewType(ir.getInt1Ty()));
+  llvm::Value* first = ir.CreateTrunc(function->getArg(1), ir.getInt1Ty());
+  ir.CreateCondBr(ir.CreateAnd(first, ir.CreateIsNeg(function->getArg(1))), whole, by_lanes);
+  ir.SetInsertPoint(whole);
+  ir.CreateRet(ir.CreateSelect(mask, ir.CreateAlignedLoad(vector, start, unaligned), zeros));
+  ir.SetInsertPoint(by_lanes);
+  ir.CreateRet(ir.CreateMaskedLoad(vector, start, unaligned, mask, zeros));
+  return function;
+}
+
 Exprs terms_of(const Expr& index) { return index.op() == Op::Add && index->is_index ? index->args : Exprs{index}; }
 
 }  // namespace
@@ -158,6 +187,12 @@ llvm::Value* Emitter::load_lanes(const Address& at, llvm::Type* type, Value* mas
     auto* vector = llvm::FixedVectorType::get(type, count);
     Value* start = element_pointer(at, type, first);
     if (wanted == nullptr) return tagged(ir_.CreateAlignedLoad(vector, start, unaligned), memory.alias_tag);
+    if (!target_.has_masks && type->getScalarSizeInBits() < 32 && count >= 16) {
+      auto* bits = llvm::FixedVectorType::get(ir_.getIntNTy(type->getScalarSizeInBits()), count);
+      Value* flags = ir_.CreateBitCast(wanted, ir_.getIntNTy(count));
+      return ir_.CreateBitCast(
+          tagged(ir_.CreateCall(masked_loader(*function_, bits), {start, flags}), memory.alias_tag), vector);
+    }
     return tagged(ir_.CreateMaskedLoad(vector, start, unaligned, wanted, llvm::Constant::getNullValue(vector)),
                   memory.alias_tag);
   };
