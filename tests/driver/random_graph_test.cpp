@@ -92,10 +92,11 @@ void check_family(Family family, int seeds) {
 TEST(RandomGraphs, OfAnyOperators) { check_family(Family::Any, 300); }
 TEST(RandomGraphs, OnImages) { check_family(Family::Images, 120); }
 TEST(RandomGraphs, OnSequences) { check_family(Family::Sequences, 120); }
+TEST(RandomGraphs, Quantized) { check_family(Family::Quantized, 20); }
 
-TEST(RandomGraphs, StayWithinTheirBuffers) {
-  for_each_seed(150, [](Random& random) {
-    const RandomGraph made = random_graph(random, random.pick({Family::Any, Family::Images, Family::Sequences}));
+void check_guarded(const std::vector<Family>& families, int seeds) {
+  for_each_seed(seeds, [&](Random& random) {
+    const RandomGraph made = random_graph(random, random.pick(families));
     SCOPED_TRACE("\n" + to_string(made.graph));
     const GuardedModel model(made.graph, {.target = random.pick(runnable_targets())});
     for (const Feed& feed : made.feeds) {
@@ -118,6 +119,9 @@ TEST_F(OnOpenCL, RandomGraphsRun) {
     }
   });
 }
+
+TEST(RandomGraphs, StayWithinTheirBuffers) { check_guarded({Family::Any, Family::Images, Family::Sequences}, 150); }
+TEST(RandomGraphs, QuantizedStayWithinTheirBuffers) { check_guarded({Family::Quantized}, 50); }
 
 TEST(RandomGraphs, AsC) {
   for_each_seed(10, [](Random& random) {

@@ -9,6 +9,7 @@
 #include "graph/formula.h"
 #include "helpers/arrays.h"
 #include "ops/ops.h"
+#include "ops/positions.h"
 #include "ops/window.h"
 #include "support/lists.h"
 
@@ -29,12 +30,15 @@ class Builder {
   explicit Builder(Random& random) : random_(random), dynamic_(random.one_in(2)), sizes_(dynamic_ ? 3 : 1) {}
 
   RandomGraph build(Family family) {
-    const std::vector<Step> steps = steps_of(family);
-    values_ = {input(first_shape(family))};
+    is_quantized_ = family == Family::Quantized;
+    const Family shaped_for = is_quantized_ ? random_.pick({Family::Images, Family::Sequences}) : family;
+    const std::vector<Step> steps = is_quantized_ ? quantized_steps_of(shaped_for) : steps_of(family);
+    values_ = {input(first_shape(shaped_for))};
+    if (is_quantized_) values_.push_back(on_grid(values_[0]));
     for (int64_t wanted = random_.between(2, 9), tries = 0; std::ssize(values_) < wanted && tries < 100; ++tries) {
-      const Tensor next = (this->*random_.pick(steps))(random_.one_in(4) ? random_.pick(values_) : values_.back());
+      const Tensor next = (this->*random_.pick(steps))(random_.one_in(4) ? earlier_value() : values_.back());
       if (next.defined() && most(next.size()) <= most_elements && most(flops(next.node())) <= most_flops) {
-        values_.push_back(next);
+        values_.push_back(is_quantized_ ? on_grid(next) : next);
       }
     }
     Tensors outputs = {values_.back()};
@@ -64,6 +68,13 @@ class Builder {
       return joined(joined(pointwise, rows), {&B::matrix_product, &B::attention, &B::gather});
     return joined(joined(pointwise, rows), {&B::slicing, &B::padding, &B::gather, &B::reduction, &B::reduction,
                                             &B::choice, &B::scattering, &B::ordering, &B::selection});
+  }
+
+  static std::vector<Step> quantized_steps_of(Family family) {
+    using B = Builder;
+    if (family == Family::Images) return {&B::convolution, &B::convolution, &B::convolution, &B::peaks, &B::merging};
+    return {&B::matrix_product, &B::matrix_product, &B::block_product, &B::reshaping,
+            &B::transposition,  &B::gather,         &B::merging};
   }
 
   // Sizes.
@@ -125,7 +136,29 @@ class Builder {
     return {-scale, scale};
   }
 
-  Tensor optional_weight(const Shape& shape) { return random_.one_in(3) ? Tensor() : weight(shape); }
+  Tensor bytes(const Shape& shape, DType dtype) {
+    return weight(shape, dtype == DType::Int8 ? Range{-128, 127.99} : Range{0, 255.99}, dtype);
+  }
+  DType any_bytes() { return random_.pick({DType::Int8, DType::UInt8}); }
+  static Tensor power_of_two(int exponent) { return asarray(std::ldexp(1.0, exponent), DType::Float32); }
+
+  /// The weights of a layer whose sums have so many `terms`, with its output channels along `axis`.
+  Tensor filters(const Shape& shape, const Expr& terms, int axis) {
+    if (!is_quantized_) return weight(shape, scaled_for(terms));
+    const DType dtype = any_bytes();
+    const int d = normalize_axis(axis, static_cast<int>(shape.size()));
+    const Shape channels = random_.one_in(2) ? Shape() : replaced(Shape(shape.size(), 1), d, shape[d]);
+    const Tensor codes = bytes(shape, dtype), zero = random_.one_in(2) ? asarray(0, dtype) : bytes(channels, dtype);
+    const Tensor step = power_of_two(std::ilogb(scaled_for(terms).high) - 7);
+    return dequantize(codes, step * astype(weight(channels, {1, 2.99}, DType::Int8), DType::Float32), zero);
+  }
+
+  Tensor optional_weight(const Shape& shape) {
+    if (random_.one_in(3)) return {};
+    if (!is_quantized_) return weight(shape);
+    const Tensor codes = weight(shape, {-500, 500}, DType::Int32);
+    return dequantize(codes, power_of_two(random_.between(-15, -13)), asarray(0, DType::Int32));
+  }
 
   Tensor indices(const Shape& shape, const Expr& extent) {
     const double end = least(extent) - 0.01;
@@ -153,12 +186,41 @@ class Builder {
     return shape;
   }
 
+  /// The input of a quantized graph is on no grid, so only its first quantize reads it.
+  Tensors operands() const { return tail(values_, is_quantized_ ? 1 : 0); }
+  Tensor earlier_value() { return random_.pick(operands()); }
+
   /// An earlier value of the same shape, or else `x` again.
   Tensor companion(const Tensor& x) {
-    return random_.pick(filtered(values_, [&](const Tensor& other) { return other.shape() == x.shape(); }));
+    return random_.pick(filtered(operands(), [&](const Tensor& other) { return other.shape() == x.shape(); }));
   }
 
   // Steps.
+
+  Tensor on_grid(const Tensor& x) {
+    const DType dtype = any_bytes();
+    const Tensor scale = power_of_two(random_.between(-6, -5)), zero = bytes({}, dtype);
+    return dequantize(quantize(random_.one_in(3) ? relu(x) : x, scale, zero), scale, zero);
+  }
+
+  Tensor merging(const Tensor& x) { return random_.one_in(4) ? concatenate({x, companion(x)}, 0) : residual(x); }
+
+  Tensor peaks(const Tensor& x) {
+    const auto w = window_for(x);
+    const bool has_pixels = w && least(product(spatial_shape(x))) > 0 && std::ranges::max(w->dilations) == 1;
+    return has_pixels ? max_pool(x, w->size, w->strides, w->pads, w->dilations) : Tensor();
+  }
+
+  Tensor block_product(const Tensor& x) {
+    const auto depth = x.dim(-1).as_int();
+    if (!depth || *depth > 200) return {};
+    const int bits = random_.pick({2, 4, 8}), block = random_.pick({16, 32});
+    const Shape blocks = {size(large_sizes), ceil_div(*depth, block)};
+    const Tensor codes = bytes(joined(blocks, {block * bits / 8}), DType::UInt8);
+    const Tensor zero = random_.one_in(2) ? Tensor() : weight(blocks, {0, std::ldexp(1.0, bits) - 0.01}, DType::UInt8);
+    const Tensor scales = power_of_two(-2 - bits) * astype(weight(blocks, {1, 2.99}, DType::Int8), DType::Float32);
+    return block_matmul(x, codes, scales, zero, optional_weight({blocks[0]}), bits);
+  }
 
   Tensor unary(const Tensor& x) {
     switch (random_.between(0, 7)) {
@@ -295,13 +357,13 @@ class Builder {
     if (x.rank() == 0 || most(x.dim(-1)) > 1000) return {};
     const Expr other = size(large_sizes);
     if (x.rank() >= 2 && most(x.dim(-2)) <= 1000 && random_.one_in(5))
-      return matmul(weight({other, x.dim(-2)}, scaled_for(x.dim(-2))), x);
-    const Range range = scaled_for(x.dim(-1));
-    if (random_.one_in(8)) return matmul(x, weight({x.dim(-1)}, range));
+      return matmul(filters({other, x.dim(-2)}, x.dim(-2), 0), x);
+    const Expr& depth = x.dim(-1);
+    if (random_.one_in(8)) return matmul(x, filters({depth}, depth, 0));
     const Shape batch =
         x.rank() > 2 && random_.one_in(3) ? broadcastable({x.shape().begin(), x.shape().end() - 2}) : Shape();
-    const Tensor matrix = random_.one_in(3) ? swapaxes(weight(joined(batch, {other, x.dim(-1)}), range), -1, -2)
-                                            : weight(joined(batch, {x.dim(-1), other}), range);
+    const Tensor matrix = random_.one_in(3) ? swapaxes(filters(joined(batch, {other, depth}), depth, -2), -1, -2)
+                                            : filters(joined(batch, {depth, other}), depth, -1);
     return matmul(x, matrix, optional_weight({other}));
   }
 
@@ -341,7 +403,7 @@ class Builder {
                                       : groups == *channels ? random_.pick({1, 1, 1, 2})
                                                             : random_.pick({1, 3, 8, 16}));
     const Shape filter = joined({*channels / groups}, window->size);
-    const Tensor weights = weight(joined({outputs}, filter), scaled_for(product(filter)));
+    const Tensor weights = filters(joined({outputs}, filter), product(filter), 0);
     return conv(x, weights, optional_weight({outputs}), window->strides, window->pads, window->dilations, groups);
   }
 
@@ -375,7 +437,7 @@ class Builder {
   }
 
   Random& random_;
-  bool dynamic_;
+  bool dynamic_, is_quantized_ = false;
   std::vector<Substitution> sizes_;  ///< Of the dimensions, for each feed.
   std::map<std::string, Range> ranges_;
   Tensors values_;

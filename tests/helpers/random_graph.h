@@ -12,6 +12,7 @@ enum class Family {
   Any,        ///< Index maps, broadcasts and reductions, at any rank.
   Images,     ///< As in convolutional networks.
   Sequences,  ///< As in transformers.
+  Quantized,  ///< Layers between dequantize and quantize. Scales are powers of two, so no sum is rounded.
 };
 
 struct RandomGraph {

@@ -359,3 +359,14 @@ def test_a_table_is_gathered_before_it_is_widened(tmp_path, kind):
     assert_close(native(ids), real[ids])
     with pytest.raises(tenfold.Error, match="8000"):
         native(ids + 1)
+
+
+@pytest.mark.parametrize("target", ["x86-64-v3", "neoverse-n1"])
+def test_masked_loads_of_bytes_are_not_written_out_lane_by_lane(target):
+    graph = """(uint8[n, 17, h, w] x) => (y) {
+        y = MaxPool<kernel_shape = [3, 3], pads = [1, 1, 1, 1], strides = [2, 2]>(x)
+    }"""
+    assert tenfold.emit(parse(graph), "asm", target=target).count("\n") < 15_000
+    feed = {"x": codes("uint8", 1, 17, 9, 151)}
+    actual = tenfold.compile(parse(graph), target="x86-64-v3").run(feed)["y"]
+    assert_close(actual, onnx_runtime(parse(graph))(feed)[0])
