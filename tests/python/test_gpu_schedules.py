@@ -5,9 +5,10 @@ import re
 import pytest
 
 import tenfold
+from formula_runs import assert_same, whole
 from gpu_kernels import has_guarded_barrier
 from gpus import needs_opencl
-from tenfold import InvalidModel
+from tenfold import InvalidModel, te
 from test_schedules import Layer, check_reductions, m, n
 
 
@@ -151,3 +152,22 @@ def test_variants_are_kernels_of_their_own():
     on_threads(c.specialize(n < m), layer.k, 4)
     c.bind(layer.i, "block.x")
     layer.check(target="opencl")
+
+
+@pytest.mark.gpu
+@needs_opencl
+def test_a_custom_operator_brings_its_schedule_for_a_gpu():
+    @tenfold.custom_op("BoundSquares")
+    def squares(x):
+        k = te.reduce_axis(x.shape[1])
+        return te.compute(x.shape[0], lambda i: te.sum(x[i, k] * x[i, k], axis=k))
+
+    @squares.schedule(target="gpu")
+    def by_threads(s, out):
+        on_threads(s[out].bind(s[out].axes[0], "block.x"), s[out].reduce_axes[0], 8)
+
+    x = te.placeholder((n, m), name="x")
+    graph, a = tenfold.Graph([x], [squares(x + 1) * 2]), whole(3, 21)
+    assert "over 8 threads" in tenfold.emit(graph, "loops", target="opencl")
+    for target in "host", "opencl":
+        assert_same(tenfold.compile(graph, target=target)(a), ((a + 1) ** 2).sum(1) * 2)
