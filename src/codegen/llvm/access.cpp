@@ -51,7 +51,7 @@ struct Runs {
 /// such instruction, LLVM writes a branch for each lane: too many to repeat at each load of a tile of bytes.
 llvm::Function* masked_loader(llvm::Function& caller, llvm::FixedVectorType* vector) {
   const unsigned count = vector->getNumElements();
-  const std::string name = fmt::format("load_{}x{}", count, vector->getScalarSizeInBits());
+  const std::string name = "load_" + std::to_string(count) + "x" + std::to_string(vector->getScalarSizeInBits());
   if (llvm::Function* known = caller.getParent()->getFunction(name)) return known;
 
   llvm::IRBuilder<> ir(caller.getContext());
