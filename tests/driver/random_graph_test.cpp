@@ -123,6 +123,16 @@ TEST_F(OnOpenCL, RandomGraphsRun) {
 TEST(RandomGraphs, StayWithinTheirBuffers) { check_guarded({Family::Any, Family::Images, Family::Sequences}, 150); }
 TEST(RandomGraphs, QuantizedStayWithinTheirBuffers) { check_guarded({Family::Quantized}, 50); }
 
+// It transposes a concatenation with vectors in which whole runs of lanes never load.
+TEST(RandomGraphs, LanesThatNeverRunReadNothing) {
+  Random random(272);
+  const RandomGraph made = random_graph(random, Family::Images);
+  for (const std::string& target : runnable_targets()) {
+    const auto [expected, scales] = interpreted(made.graph, made.feeds[0]);
+    expect_close(GuardedModel(made.graph, {.target = target}).run(made.feeds[0])[0], expected[0], scales[0]);
+  }
+}
+
 TEST(RandomGraphs, AsC) {
   for_each_seed(10, [](Random& random) {
     const RandomGraph made = random_graph(random, random.pick({Family::Any, Family::Images, Family::Sequences}));

@@ -4,8 +4,10 @@
 #include <map>
 #include <numeric>
 
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/Module.h>
+#include <llvm/Support/KnownBits.h>
 
 #include "codegen/llvm/emitter.h"
 #include "expr/index.h"
@@ -193,6 +195,9 @@ llvm::Value* Emitter::load_lanes(const Address& at, llvm::Type* type, Value* mas
       return ir_.CreateBitCast(
           tagged(ir_.CreateCall(masked_loader(*function_, bits), {start, flags}), memory.alias_tag), vector);
     }
+    // For AVX2, LLVM may drop a mask that it finds to be all false only late, and load the whole run.
+    if (llvm::computeKnownBits(wanted, function_->getDataLayout()).isZero())
+      return llvm::Constant::getNullValue(vector);
     return tagged(ir_.CreateMaskedLoad(vector, start, unaligned, wanted, llvm::Constant::getNullValue(vector)),
                   memory.alias_tag);
   };
