@@ -104,7 +104,7 @@ class Judge {
     for (size_t d = 0; d < index.size(); ++d) {
       const Expr &place = element.arg(d), &size = element->array->shape[d];
       if (is_checked(place, size) && index[d] == place) continue;
-      const auto saying = [&](std::string cause) {
+      const auto saying = [&](const std::string& cause) {
         return [&, cause] {
           return escape_braces(fmt::format("'{}' {} {} out of bounds: ", site_.stage, verb, element)) + cause;
         };

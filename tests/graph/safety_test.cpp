@@ -1,4 +1,5 @@
 // Graphs that the library would never write. Each goes through JSON, and runs between guard pages.
+#include <fmt/ranges.h>
 #include <gtest/gtest.h>
 
 #include <regex>
