@@ -62,8 +62,8 @@ TEST(ArtifactFormat, SaysWhatIsWrong) {
   EXPECT_EQ(error_of<InvalidModel>([&] { read(image.substr(0, 5)); }), "the artifact is truncated within its header");
   EXPECT_EQ(error_of<InvalidModel>([&] { read(image.substr(0, 1000)); }),
             "the artifact is truncated: it has 1000 of 196708 bytes");
-  image[8] = 3;
-  EXPECT_TRUE(error_of<Unsupported>([&] { read(image); }).starts_with("the artifact has format 3"));
+  image[8] = 99;
+  EXPECT_TRUE(error_of<Unsupported>([&] { read(image); }).starts_with("the artifact has format 99"));
 }
 
 }  // namespace
