@@ -144,11 +144,16 @@ def weight_bytes(case: Case) -> int:
     return sum(numpy_helper.to_array(x).nbytes for x in graph.initializer if x.name in names)
 
 
-def memory_bandwidth(case: Case, threads: int) -> float:
-    """In bytes a second, as `tenfold bench` measures it."""
+def weight_rates(case: Case, threads: int, size: int) -> str:
+    """Beside the bandwidth of memory, which drifts, and so is measured by the same `tenfold bench`."""
     command = [sys.executable, "-m", "tenfold", "bench", str(case.model_path), "--profile", "--json"]
-    output = subprocess.check_output([*command, "--threads", str(threads), "--seconds", "0.1"])
-    return float(json.loads(output)["limits"]["bytes_per_second"])
+    run = json.loads(subprocess.check_output([*command, "--threads", str(threads), "--seconds", "1"]))
+    reading = sum(x["seconds"] for x in run["profile"] if any("MatMulNBits" in name for name in x["sources"]))
+    limit = run["limits"]["bytes_per_second"]
+    return (
+        f"{size / reading / limit:.0%} of the memory's {limit / 1e9:.1f} GB/s in the kernels of MatMulNBits, "
+        f"and {size / run['median_seconds'] / limit:.0%} over the whole step"
+    )
 
 
 def details(each: Race) -> list[str]:
@@ -160,11 +165,8 @@ def details(each: Race) -> list[str]:
     lines = [f"- {each.case.model_path.stem}, distance from float32: {', '.join(cells)}"]
     ours = each.results.get("tenfold")
     if ours and ours.seconds and (size := weight_bytes(each.case)):
-        rate, limit = size / ours.seconds, memory_bandwidth(each.case, each.settings.threads)
-        lines.append(
-            f"- {each.case.model_path.stem} reads {size / 1e6:.1f} MB of weights at {rate / 1e9:.1f} GB/s, "
-            f"{rate / limit:.0%} of the memory's {limit / 1e9:.1f} GB/s"
-        )
+        rates = weight_rates(each.case, each.settings.threads, size)
+        lines.append(f"- {each.case.model_path.stem} reads {size / 1e6:.1f} MB of weights at {rates}")
     return lines
 
 

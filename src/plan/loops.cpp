@@ -10,6 +10,7 @@
 #include "plan/tile.h"
 #include "plan/vector_axis.h"
 #include "support/lists.h"
+#include "target/dot_product.h"
 
 namespace tenfold {
 namespace {
@@ -86,7 +87,8 @@ class LoopPlanner {
         columns = width;
       }
       // For dot products, each column has a few neighbours of another axis side by side.
-      const bool is_interleaved = std::ranges::count_if(dimensions, [](const auto& d) { return d.divisor > 1; }) > 1;
+      const bool is_interleaved = !dimensions.empty() && dimensions.back().size == dot_length &&
+                                  stage_.axes()[dimensions.back().axis] != form_.run.back();
       const Expr across = unrolled.empty() && !is_interleaved ? transposed_loop() : Expr();
       const bool is_short =
           across.defined() && columns.extent().as_int() && columns.extent()->high < std::min(form_.lanes, 32) / 2;

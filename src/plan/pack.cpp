@@ -53,6 +53,12 @@ std::vector<Panels> pack_columns(Planner& planner, Stage& stage, const Vectoriza
     layout.cut_into_panels(int64_t{is_streamed ? 1 : form.vectors} * form.lanes, static_cast<int>(batch.size()));
     if (form.products > 1)
       layout.dimensions.push_back({.axis = layout.dimensions.end()[-2].axis, .size = form.products});
+    if (is_streamed && form.vectors > 1) {
+      // Each stream goes on from one tile into the next, so that prefetching never starts afresh.
+      const auto panels = layout.dimensions.begin() + std::ssize(batch);
+      panels->size = form.vectors;
+      layout.dimensions.insert(panels + 1, {.axis = panels->axis, .divisor = int64_t{form.vectors} * form.lanes});
+    }
     packed.store_as(layout);
 
     if (packed.folded) absorb_source(schedule, operand);

@@ -32,7 +32,8 @@ void Prefetcher::for_tiles(const Expr& panel, const Expr& innermost, const Regis
   if (loops.empty() || (loops.back().is_static() && !is_blocked)) return;
 
   // A tile of few rows waits for memory whatever it does, and is served best a short way ahead.
-  constexpr int64_t few_rows = 4, steps = 16;
+  constexpr int64_t few_rows = 4;
+  const int64_t steps = form.blocks != nullptr ? 4 : 16;  // A block takes several steps of its own.
   if (is_blocked || (rows < few_rows && typical_bytes(*weights) > 2 * static_cast<double>(planner_.target.l2_bytes))) {
     nest_.prefetch({.array = weights->outputs[0].array(), .loop = loops.back().axis, .shift = steps});
   } else if (rows >= few_rows && innermost != panel && nest_.has_loop(innermost)) {
