@@ -32,8 +32,8 @@ def target(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> s
     """Runs a test on each target, which becomes the default of `tenfold.compile`."""
     if request.param == "opencl":
         request.getfixturevalue("opencl")
-        tenfold = importlib.import_module("tenfold")
-        monkeypatch.setattr(tenfold, "compile", functools.partial(tenfold.compile, target="opencl"))
+        tenfold, gpus = map(importlib.import_module, ["tenfold", "gpus"])
+        monkeypatch.setattr(tenfold, "compile", functools.partial(tenfold.compile, target=gpus.GPU))
     return str(request.param)
 
 

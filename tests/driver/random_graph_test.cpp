@@ -111,7 +111,7 @@ TEST_F(OnOpenCL, RandomGraphsRun) {
   for_each_seed(30, [](Random& random) {
     const RandomGraph made = random_graph(random, random.pick({Family::Any, Family::Images, Family::Sequences}));
     SCOPED_TRACE("\n" + to_string(made.graph));
-    const Model model = compile(made.graph, {.target = "opencl"});
+    const Model model = compile(made.graph, {.target = gpu_target()});
     for (const Feed& feed : made.feeds) {
       const auto [expected, scales] = interpreted(made.graph, feed);
       const auto actual = run(model, feed);

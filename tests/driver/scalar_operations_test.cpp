@@ -10,6 +10,7 @@
 #include "graph/formula.h"
 #include "helpers/c_model.h"
 #include "helpers/compiled.h"
+#include "helpers/opencl.h"
 
 namespace tenfold {
 namespace {
@@ -113,7 +114,7 @@ TEST_P(ScalarOperations, MeanTheSameInOpenCL) {
   // One kernel for all, since PoCL is slow to build each.
   const Graph graph({x, y}, compute(with_new_axes({{i}, formulas})));
   try {
-    expect_agreement(run(compile(graph, {.target = "opencl"}), feed), interpret(graph, feed), "opencl");
+    expect_agreement(run(compile(graph, {.target = gpu_target()}), feed), interpret(graph, feed), gpu_target());
   } catch (const Unsupported& error) {
     if (std::getenv("CI") != nullptr || std::strstr(error.what(), " installed") == nullptr) throw;
     GTEST_SKIP() << error.what();

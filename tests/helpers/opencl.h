@@ -11,12 +11,18 @@
 
 namespace tenfold {
 
+/// TENFOLD_TEST_GPU=cuda runs the same tests on a real GPU.
+inline std::string gpu_target() {
+  const char* name = std::getenv("TENFOLD_TEST_GPU");
+  return name != nullptr ? name : "opencl";
+}
+
 class OnOpenCL : public testing::Test {
  protected:
   void SetUp() override {
     const Tensor one = compute({}, [](const Index&) { return Expr(1.0F); });
     try {
-      run(compile(Graph({}, {one}), {.target = "opencl"}), {});
+      run(compile(Graph({}, {one}), {.target = gpu_target()}), {});
     } catch (const Unsupported& absent) {
       if (std::getenv("CI") != nullptr) throw;
       GTEST_SKIP() << absent.what();

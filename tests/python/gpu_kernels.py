@@ -10,6 +10,7 @@ import numpy as np
 
 import tenfold
 from formula_runs import assert_same, inputs_like
+from gpus import GPU
 from tenfold import ops, te
 
 rng = np.random.default_rng(0)
@@ -50,7 +51,7 @@ class Kernel:
         inputs = inputs_like(self.arrays, symbolic)
         return tenfold.Graph(inputs, self.build(*inputs))
 
-    def check(self, symbolic=False, target="opencl"):
+    def check(self, symbolic=False, target=GPU):
         graph = self.graph(symbolic)
         expected = tenfold.compile(graph)(*self.arrays)
         assert_same(tenfold.compile(graph, target=target)(*self.arrays), expected, self.tolerance)

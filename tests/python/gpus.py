@@ -1,6 +1,7 @@
 """Helpers for the tests of the GPU targets: what this machine has, and what NVRTC makes of a model."""
 
 import functools
+import os
 import re
 import shutil
 
@@ -10,6 +11,8 @@ import pytest
 import tenfold
 from tenfold import te
 
+# TENFOLD_TEST_GPU=cuda runs the tests of OpenCL on a real GPU instead.
+GPU = os.environ.get("TENFOLD_TEST_GPU", "opencl")
 ABSENT = "is not installed|no OpenCL driver is installed|there is no OpenCL device"
 
 
@@ -18,7 +21,7 @@ def _lacks(target):
     x = te.placeholder((1,), "float32")
     try:
         model = tenfold.compile(tenfold.Graph([x], [-x]), target=target)
-        if target == "opencl":
+        if target == GPU:
             model(np.zeros(1, "float32"))
     except tenfold.Unsupported as error:
         if re.search(ABSENT, str(error)):
@@ -28,7 +31,7 @@ def _lacks(target):
 
 
 def require_opencl():
-    if reason := _lacks("opencl"):
+    if reason := _lacks(GPU):
         pytest.skip(reason)
 
 

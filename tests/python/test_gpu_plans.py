@@ -12,7 +12,7 @@ import gpu_kernels
 import tenfold
 from bench.workloads import Case
 from gpu_kernels import KERNELS, normal, rng
-from gpus import needs_nvrtc, needs_opencl, require_oclgrind, spilled_bytes
+from gpus import GPU, needs_nvrtc, needs_opencl, require_oclgrind, spilled_bytes
 from tenfold import Graph, ops, te
 from test_real_models import exported
 
@@ -90,7 +90,7 @@ def test_a_scatter_gives_the_bits_of_the_cpu_at_any_size(mode):
     data, count = te.placeholder(("rows", 3), name="data"), te.dim("count")
     indices, updates = te.placeholder((count, 1), "int64", name="i"), te.placeholder((count, 3), name="u")
     graph = Graph([data, indices, updates], [ops.scatter_nd(data, indices, updates, mode=mode)])
-    ours, cpu = tenfold.compile(graph, target="opencl"), tenfold.compile(graph)
+    ours, cpu = tenfold.compile(graph, target=GPU), tenfold.compile(graph)
     # On both sides of each size at which the sort takes another path, pass or level.
     for rows, length in [(5, 0), (1, 1), (9, 1024), (1, 1025), (64, 5000), (65, 4097), (300_000, 270_000)]:
         feed = normal(rows, 3), rng.integers(-rows, rows, (length, 1)), normal(length, 3)
@@ -119,7 +119,7 @@ def test_scatters_of_elements_and_segment_means():
 def test_a_real_model_matches_the_cpu(name):
     case = Case(name)
     path, feed = exported(case), case.load_feed()
-    actual = tenfold.compile(path, target="opencl").run(feed)
+    actual = tenfold.compile(path, target=GPU).run(feed)
     for output, expected in tenfold.compile(path).run(feed).items():
         np.testing.assert_allclose(actual[output], expected, rtol=0, atol=1e-4 * np.abs(expected).max())
 

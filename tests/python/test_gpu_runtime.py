@@ -14,9 +14,10 @@ import pytest
 import small_model
 import tenfold
 from formula_runs import assert_same, floats, whole
+from gpus import GPU
 from tenfold import ops, te
 
-TARGET = "cuda" if "MOCK_CUDA_GPUS" in os.environ else "opencl"
+TARGET = "cuda" if "MOCK_CUDA_GPUS" in os.environ else GPU
 pytestmark = [pytest.mark.gpu, *([pytest.mark.usefixtures("opencl")] if TARGET == "opencl" else [])]
 
 

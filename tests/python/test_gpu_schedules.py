@@ -7,7 +7,7 @@ import pytest
 import tenfold
 from formula_runs import assert_same, whole
 from gpu_kernels import has_guarded_barrier
-from gpus import needs_opencl
+from gpus import GPU, needs_opencl
 from tenfold import InvalidModel, te
 from test_schedules import Layer, check_reductions, m, n
 
@@ -59,7 +59,7 @@ def several_rows_for_each_thread(s, y):
     ],
 )
 def test_an_allreduce_counts_init_once(arrange):
-    check_reductions(arrange, target="opencl")
+    check_reductions(arrange, target=GPU)
 
 
 def tiled():
@@ -80,7 +80,7 @@ def tiled():
 @pytest.mark.gpu
 @needs_opencl
 def test_a_product_through_shared_memory_and_registers():
-    assert len(tiled().check(target="opencl")) == 1
+    assert len(tiled().check(target=GPU)) == 1
 
 
 def test_scope_follows_the_loop_and_no_barrier_is_guarded():
@@ -151,7 +151,7 @@ def test_variants_are_kernels_of_their_own():
     c = layer.s[layer.c]
     on_threads(c.specialize(n < m), layer.k, 4)
     c.bind(layer.i, "block.x")
-    layer.check(target="opencl")
+    layer.check(target=GPU)
 
 
 @pytest.mark.gpu
@@ -169,5 +169,5 @@ def test_a_custom_operator_brings_its_schedule_for_a_gpu():
     x = te.placeholder((n, m), name="x")
     graph, a = tenfold.Graph([x], [squares(x + 1) * 2]), whole(3, 21)
     assert "over 8 threads" in tenfold.emit(graph, "loops", target="opencl")
-    for target in "host", "opencl":
+    for target in "host", GPU:
         assert_same(tenfold.compile(graph, target=target)(a), ((a + 1) ** 2).sum(1) * 2)

@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 import tenfold
-from gpus import needs_opencl
+from gpus import GPU, needs_opencl
 from onnx_models import both_engines, compiled, interpreted, parse
 from tenfold import ops, te
 
@@ -96,7 +96,7 @@ def test_each_iteration_draws_anew(kind, seed):
 @pytest.mark.parametrize("seed", [SEED, ""], ids=["seeded", "unseeded"])
 def test_a_gpu_draws_as_a_cpu_does(seed):
     model = parse(f"(int64 n) => (y) {{ {repeated(uniform(4, seed))['nested']} }}", **CONSTANTS)
-    run = tenfold.compile(model, target="opencl")
+    run = tenfold.compile(model, target=GPU)
     calls = [run(3), run(3), *compiled(model)(THRICE)]
     assert all_differ(calls[0]) if seed else all_differ(*calls)
     assert all(np.array_equal(calls[0], y) for y in calls) == bool(seed)

@@ -244,7 +244,7 @@ std::map<std::string, int> check_schedules(int seeds, Runner (*prepare)(const Gr
     const RandomGraph made = random_formulas(random);
     Schedule schedule(made.graph);
     const Arranger arranger(random, schedule, on_gpu);
-    CompileOptions options{.target = on_gpu ? "opencl" : random.pick(runnable_targets()), .schedule = &schedule};
+    CompileOptions options{.target = on_gpu ? gpu_target() : random.pick(runnable_targets()), .schedule = &schedule};
     const Feed& fixed = random.pick({0, 1}) == 0 ? made.feeds[0] : made.feeds[1];
     const Ints& sizes = fixed.at("x0").shape;
     if (random.one_in(5)) options.dims = {{"n", sizes[0]}, {"m", sizes[1]}};
