@@ -17,7 +17,8 @@ tenfold_status tenfold_open_device(const tenfold_model* model);
 ///
 /// An input may be in the GPU's memory, where it is read in place if it is dense and aligned to 16 bytes. Outputs are
 /// in the GPU's memory, and ready in the stream's order. The call waits for the GPU only if it has to: to check an
-/// index, to follow a condition or a size from data, or to copy an input from the host.
+/// index, to follow a condition or a size from data, or to copy an input from the host. So an input on the GPU
+/// must stay as it is until the stream has done the call's work.
 tenfold_status tenfold_run_on_stream(const tenfold_model* model, const tenfold_input* inputs, size_t input_count,
                                      tenfold_output* outputs, void* stream);
 /// Makes an output that `tenfold_run_on_stream` allocated safe to use on another stream.

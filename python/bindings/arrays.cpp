@@ -90,7 +90,7 @@ void Arguments::add(const char* name, nb::handle value) {
   if (PyList_Check(value.ptr()) || PyTuple_Check(value.ptr()) || PyLong_Check(value.ptr()) ||
       PyFloat_Check(value.ptr()))
     return add_numbers(name, value);
-  if (capsule_on_gpu && add_on_gpu(name, value)) return;
+  if (import_from_gpu && add_on_gpu(name, value)) return;
   if (DLPackTensor tensor; nb::try_cast(value, tensor, false) && tensor.is_valid()) {
     if (tensor.device_type() != nb::device::cpu::value && tensor.device_type() != nb::device::cuda_host::value)
       refuse(name, nb::str("is not in the CPU's memory"));
@@ -131,16 +131,14 @@ void Arguments::add_numbers(const char* name, nb::handle value) {
 }
 
 bool Arguments::add_on_gpu(const char* name, nb::handle value) {
-  nb::object capsule;
+  DLPackTensor tensor;
   try {
-    capsule = capsule_on_gpu(value);
+    tensor = import_from_gpu(value);
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_BufferError)) throw;
     refuse(name, nb::str("cannot be read through DLPack: {}").format(error.value()));
   }
-  if (!capsule.is_valid()) return false;
-  DLPackTensor tensor;
-  if (!nb::try_cast(capsule, tensor, false) || !tensor.is_valid()) refuse(name, nb::str("gave no DLPack capsule"));
+  if (!tensor.is_valid()) return false;
   add_dlpack(name, std::move(tensor));
   return true;
 }

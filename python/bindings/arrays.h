@@ -15,6 +15,8 @@ namespace tenfold::python {
 
 namespace nb = nanobind;
 
+using DLPackTensor = nb::ndarray<nb::ro>;
+
 /// Each module calls this once, before the rest.
 void import_numpy();
 
@@ -37,16 +39,14 @@ class Arguments {
   /// A null `name` is for the next input by position.
   void add(const char* name, nb::handle value);
 
-  /// If set, tensors on a GPU are taken too. It gives the DLPack capsule of one, and no object for any other value.
-  std::function<nb::object(nb::handle)> capsule_on_gpu;
+  /// If set, tensors on a GPU are taken too. It imports one, and gives no valid tensor for any other value.
+  std::function<DLPackTensor(nb::handle)> import_from_gpu;
 
   std::span<const tenfold_input> inputs() const { return inputs_; }
   /// For whatever else the call needs.
   std::pmr::memory_resource* arena() { return &arena_; }
 
  private:
-  using DLPackTensor = nb::ndarray<nb::ro>;
-
   void add_numpy(const char* name, nb::object array);
   void add_numbers(const char* name, nb::handle value);
   /// Whether it was a tensor on a GPU.

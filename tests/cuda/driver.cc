@@ -29,8 +29,9 @@ struct CUstream_st {
   size_t given = 0;
 
   void add(std::function<void()> command) { waiting.push_back(std::move(command)), ++given; }
+  bool has_run(size_t count) const { return given - waiting.size() >= count; }
   void run_until(size_t count) {
-    for (; given - waiting.size() < count; waiting.pop_front()) waiting.front()();
+    for (; !has_run(count); waiting.pop_front()) waiting.front()();
   }
 };
 
@@ -121,12 +122,13 @@ void protect(int access) {
   for (const auto& [address, memory] : allocations) mprotect(memory.pages, memory.page_bytes, access);
 }
 
-void finish(CUstream stream) {
-  if (stream->waiting.empty()) return;
+void finish_until(CUstream stream, size_t count) {
+  if (stream->has_run(count)) return;
   protect(PROT_READ | PROT_WRITE);
-  stream->run_until(stream->given);
+  stream->run_until(count);
   protect(PROT_NONE);
 }
+void finish(CUstream stream) { finish_until(stream, stream->given); }
 
 const Allocation* holder_of(CUdeviceptr address, size_t bytes) {
   const auto after = allocations.upper_bound(address);
@@ -191,7 +193,10 @@ void* build(const std::string& source) {
 }  // namespace
 
 // For the tests.
-extern "C" long mock_calls(const char* function) { return calls[function]; }
+extern "C" long mock_calls(const char* function) {
+  const std::lock_guard guard(mutex);
+  return calls[function];
+}
 extern "C" long mock_objects() { return std::ssize(allocations) + std::ssize(alive); }
 extern "C" long mock_context_depth() { return stack.depth; }
 
@@ -359,6 +364,24 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
   return event->place = event->stream->given, CUDA_SUCCESS;
 }
 
+CUresult cuEventQuery(CUevent event) {
+  ENTER_CONTEXT;
+  REQUIRE(own(event)->stream != nullptr);
+  return event->stream->has_run(event->place) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+  ENTER_CONTEXT;
+  REQUIRE(own(event)->stream != nullptr);
+  return finish_until(event->stream, event->place), CUDA_SUCCESS;
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  ENTER_CONTEXT;
+  REQUIRE(*mode == CU_STREAM_CAPTURE_MODE_RELAXED);
+  return *mode = CU_STREAM_CAPTURE_MODE_GLOBAL, CUDA_SUCCESS;
+}
+
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
   ENTER_CONTEXT;
   REQUIRE(flags == 0 && own(event)->stream != nullptr);
@@ -369,7 +392,7 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
 #undef cuEventElapsedTime
 extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
   ENTER_CONTEXT;
-  REQUIRE(own(start)->has_time && own(end)->has_time && end->stream->given - end->stream->waiting.size() >= end->place);
+  REQUIRE(own(start)->has_time && own(end)->has_time && end->stream->has_run(end->place));
   return *milliseconds = static_cast<float>(end->place - start->place), CUDA_SUCCESS;
 }
 

@@ -3,6 +3,8 @@
 import gc
 import re
 import struct
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -10,13 +12,14 @@ import pytest
 import tenfold
 from formula_runs import assert_same, whole
 from gpu_kernels import KERNELS
-from mock_cuda import PlainTensor, Tensor, calls, driver, new_stream, on_stream, to_numpy
+from mock_cuda import PlainTensor, Tensor, call, calls, driver, new_stream, on_stream, to_numpy
 from tenfold import ops, te
 
 WEIGHTS = whole(16, 16)
 COPIES_AND_WAITS = [f"cuMemcpy{way}Async_v2" for way in ("HtoD", "DtoH", "DtoD")] + [
     "cuStreamSynchronize",
     "cuCtxSynchronize",
+    "cuEventSynchronize",
     "cuMemAlloc_v2",
 ]
 
@@ -103,6 +106,63 @@ def test_an_output_is_not_reused_while_another_stream_may_read_it():
     assert calls("cuMemFree_v2") == frees + 1
     with on_stream(new_stream()):
         assert_same(to_numpy(other(model(Tensor(y)))), expected(expected(y)))
+
+
+@pytest.mark.parametrize("kind", [Tensor, PlainTensor])
+def test_an_input_is_held_until_it_has_been_read_and_no_longer(kind):
+    x = whole(8, 16)
+    model, tensor = layers(), kind(x, temporary=True)
+    call("cuStreamSynchronize", None)
+    result = model(tensor)
+    time.sleep(0.25)
+    assert tensor.exports == 1
+    assert_same(to_numpy(result), expected(x))
+    deadline = time.monotonic() + 10
+    while tensor.exports and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert tensor.exports == 0
+
+
+def test_the_next_call_releases_inputs_and_reuses_their_event():
+    model, x = layers(), Tensor(whole(8, 16))
+
+    def loop():
+        for _ in range(5):
+            to_numpy(model(x))
+            assert x.exports <= 1
+
+    loop()
+    assert made_by(loop, ["cuEventCreate"])[1] == {"cuEventCreate": 0}
+
+
+def test_held_inputs_do_not_pile_up():
+    model, x = layers(), whole(8, 16)
+    with on_stream(new_stream()):
+        layers()(elsewhere := Tensor(x))
+    with on_stream(new_stream()):
+        tensor = Tensor(x)
+        for _ in range(100):
+            model(tensor)
+    assert (tensor.exports, elsewhere.exports) == (64, 1)
+
+
+def test_large_inputs_are_held_for_two_calls():
+    x, y = te.placeholder((2**28,), "float32"), te.placeholder((8,), "float32")
+    model = tenfold.compile(tenfold.Graph([x, y], [-y]), target="cuda")
+    with on_stream(new_stream()):
+        large = Tensor(whole(1))
+        large.view = np.lib.stride_tricks.as_strided(large.base, (2**28,), (4,))  # Nothing reads it.
+        for _ in range(5):
+            model(large, Tensor(whole(8)))
+    assert large.exports == 2
+
+
+def test_threads_hold_inputs_together():
+    model, arrays = layers(), [whole(8, 16) for _ in range(200)]
+    tensors = [Tensor(x, temporary=True) for x in arrays]
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(model, tensors))
+    assert_same(list(map(to_numpy, results)), list(map(expected, arrays)))
 
 
 def test_a_library_that_names_no_stream_gets_the_default_one():

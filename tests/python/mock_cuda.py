@@ -79,13 +79,19 @@ def on_stream(stream):
         Tensor.current_stream = before
 
 
-class DLManagedTensor(ctypes.Structure):
+Deleter = ctypes.CFUNCTYPE(None, c_void_p)
+
+
+class DLTensor(ctypes.Structure):
     _fields_ = (
         *(("data", c_void_p), ("device_type", c_int32), ("device", c_int32), ("ndim", c_int32)),
         *(("code", c_uint8), ("bits", c_uint8), ("lanes", c_uint16)),
         *(("shape", POINTER(c_int64)), ("strides", POINTER(c_int64)), ("byte_offset", c_size_t)),
-        *(("context", c_void_p), ("deleter", c_void_p)),
     )
+
+
+class DLManagedTensor(ctypes.Structure):
+    _fields_ = (("tensor", DLTensor), ("context", c_void_p), ("deleter", Deleter))
 
 
 CurrentStream = ctypes.CFUNCTYPE(ctypes.c_int, c_int32, c_int32, POINTER(c_void_p))
@@ -108,9 +114,13 @@ def _current_work_stream(device_type, device, stream):
 
 
 class PlainTensor:
-    """A view of a copy of `base` on a GPU. The copy is only queued, on the current stream."""
+    """A view of a copy of `base` on a GPU. The copy is only queued, on the current stream.
 
-    def __init__(self, base, view=lambda array: array, device=0):
+    `exports` counts the consumers that hold it. If it is `temporary`, the last one's deleter overwrites it.
+    """
+
+    def __init__(self, base, view=lambda array: array, device=0, temporary=False):
+        self.exports, self.temporary = 0, temporary
         self.base, self.device, self.stream = np.array(base), device, Tensor.current_stream
         self.view = view(self.base)
         self.address = c_size_t()
@@ -120,6 +130,24 @@ class PlainTensor:
             source = c_void_p(self.base.ctypes.data)
             call("cuMemcpyHtoDAsync_v2", self.address, source, size, c_void_p(self.stream), device=device)
         _kept.append(self)
+
+    def _delete(self, _managed):
+        if self.temporary and self.exports == 1:
+            other, junk = c_void_p(new_stream()), np.full_like(self.base, 500)
+            source, size = c_void_p(junk.ctypes.data), c_size_t(junk.nbytes)
+            call("cuMemcpyHtoDAsync_v2", self.address, source, size, other)
+            call("cuStreamSynchronize", other)
+        self.exports -= 1
+
+    def _export(self, kind):
+        view, numbers = self.view, c_int64 * self.view.ndim
+        shape, strides = numbers(*view.shape), numbers(*(stride // view.itemsize for stride in view.strides))
+        offset = view.ctypes.data - self.base.ctypes.data if view.size else 0
+        dtype = KINDS[view.dtype.kind], 8 * view.itemsize, 1
+        tensor = DLTensor(self.address.value, CUDA, self.device, view.ndim, *dtype, shape, strides, offset)
+        _kept.append(managed := kind(tensor=tensor, deleter=Deleter(self._delete)))
+        self.exports += 1
+        return ctypes.addressof(managed)
 
     def __dlpack_device__(self):
         return CUDA, self.device
@@ -131,14 +159,7 @@ class PlainTensor:
             call("cuEventRecord", event, c_void_p(self.stream))
             call("cuStreamWaitEvent", c_void_p(stream), event, 0)
             call("cuEventDestroy_v2", event)
-        view, numbers = self.view, c_int64 * self.view.ndim
-        shape, strides = numbers(*view.shape), numbers(*(stride // view.itemsize for stride in view.strides))
-        offset = view.ctypes.data - self.base.ctypes.data if view.size else 0
-        dtype = KINDS[view.dtype.kind], 8 * view.itemsize, 1
-        _kept.append(
-            DLManagedTensor(self.address.value, CUDA, self.device, view.ndim, *dtype, shape, strides, offset)
-        )
-        return _capsule(ctypes.addressof(_kept[-1]), b"dltensor", None)
+        return _capsule(self._export(DLManagedTensor), b"dltensor", None)
 
 
 class Tensor(PlainTensor):
@@ -154,7 +175,7 @@ def to_numpy(array):
     """Takes a tensor through DLPack on the current stream, and waits for that one alone."""
     stream = Tensor.current_stream
     capsule = array.__dlpack__(stream=stream or 1, max_version=(1, 0))
-    tensor = DLManagedTensor.from_address(_pointer(capsule, b"dltensor"))
+    tensor = DLManagedTensor.from_address(_pointer(capsule, b"dltensor")).tensor
     assert (tensor.device_type, tensor.device) == array.__dlpack_device__()
     kind = next(kind for kind, code in KINDS.items() if code == tensor.code)
     result = np.empty(tensor.shape[: tensor.ndim], f"{kind}{tensor.bits // 8}")

@@ -7,6 +7,7 @@
 
 #include <bit>
 
+#include "bindings/runtime/held_inputs.h"
 #include "support/dtype.h"
 
 namespace tenfold::python {
@@ -47,6 +48,13 @@ void* stream_of(nb::handle tensor, int device) {
   return stream;
 }
 
+DLPackTensor from_capsule(nb::handle capsule) {
+  DLPackTensor tensor;
+  if (nb::try_cast(capsule, tensor, false) && tensor.is_valid()) return tensor;
+  PyErr_SetString(PyExc_BufferError, "it gave no capsule");
+  throw nb::python_error();
+}
+
 nb::dlpack::dtype dlpack_type(tenfold_dtype dtype) {
   using enum nb::dlpack::dtype_code;
   const DTypeInfo& type = dtype_table[dtype];
@@ -72,21 +80,25 @@ nb::object to_dlpack(nb::pointer_and_handle<DeviceArray> self, std::optional<int
 
 }  // namespace
 
-DeviceCall::DeviceCall(const Model& model, Arguments& arguments) : model_(model), arguments_(arguments) {
+DeviceCall::DeviceCall(const Model& model, Arguments& arguments)
+    : model_(model), arguments_(arguments), borrowed_(arguments.arena()) {
   if (std::string_view(model.description().target).starts_with("cuda"))
-    arguments.capsule_on_gpu = [this](nb::handle value) { return capsule_of(value); };
+    arguments.import_from_gpu = [this](nb::handle value) { return import_tensor(value); };
 }
 
-nb::object DeviceCall::capsule_of(nb::handle tensor) {
-  if (!nb::hasattr(tensor, "__dlpack_device__")) return {};
-  const nb::object place = tensor.attr("__dlpack_device__")();
+DLPackTensor DeviceCall::import_tensor(nb::handle value) {
+  if (!nb::hasattr(value, "__dlpack_device__")) return {};
+  const nb::object place = value.attr("__dlpack_device__")();
   if (static_cast<int>(nb::int_(place[0])) != cuda) return {};
   if (!stream_) {
     device_ = static_cast<int>(nb::int_(place[1]));
-    stream_ = stream_of(tensor, device_);
+    stream_ = stream_of(value, device_);
   }
-  return tensor.attr("__dlpack__")("stream"_a =
-                                       *stream_ != nullptr ? std::bit_cast<intptr_t>(*stream_) : legacy_stream);
+  const intptr_t stream = *stream_ != nullptr ? std::bit_cast<intptr_t>(*stream_) : legacy_stream;
+  DLPackTensor tensor = from_capsule(value.attr("__dlpack__")("stream"_a = stream));
+  // The runtime reuses an output only after the work that reads it.
+  if (!nb::isinstance<DeviceArray>(value)) borrowed_.push_back(tensor);
+  return tensor;
 }
 
 std::pmr::vector<nb::object> DeviceCall::execute() const {
@@ -94,9 +106,9 @@ std::pmr::vector<nb::object> DeviceCall::execute() const {
   const auto inputs = arguments_.inputs();
   std::pmr::vector<tenfold_output> outputs(specs.size(), arguments_.arena());
   std::vector<DeviceArray> results;
+  void* stream = stream_.value_or(nullptr);
   {
     const nb::gil_scoped_release unlocked;
-    void* stream = stream_.value_or(nullptr);
     Model::check(tenfold_run_on_stream(model_.handle(), inputs.data(), inputs.size(), outputs.data(), stream));
     for (size_t i = 0; i < specs.size(); ++i) {
       const tenfold_output& output = outputs[i];
@@ -107,6 +119,7 @@ std::pmr::vector<nb::object> DeviceCall::execute() const {
                          stream});
     }
   }
+  hold_inputs(borrowed_, device_, stream);
   std::pmr::vector<nb::object> arrays(arguments_.arena());
   for (DeviceArray& result : results) arrays.push_back(nb::cast(std::move(result)));
   return arrays;

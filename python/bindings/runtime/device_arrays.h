@@ -23,12 +23,13 @@ class DeviceCall {
   std::pmr::vector<nb::object> execute() const;
 
  private:
-  nb::object capsule_of(nb::handle tensor);
+  DLPackTensor import_tensor(nb::handle value);
 
   const Model& model_;
   Arguments& arguments_;
   std::optional<void*> stream_;
   int device_ = 0;
+  std::pmr::vector<DLPackTensor> borrowed_;  ///< The inputs on the GPU whose memory is another library's.
 };
 
 void bind_device_array(nb::module_& module);

@@ -16,7 +16,8 @@ inline constexpr int capability_major = 75, capability_minor = 76, max_shared_me
 inline constexpr int function_max_dynamic_shared_bytes = 8;
 inline constexpr int pointer_memory_type = 2, pointer_device_ordinal = 9;
 inline constexpr unsigned memory_type_device = 2, stream_non_blocking = 1, event_disable_timing = 2;
-inline constexpr int out_of_memory = 2, stub_library = 34, no_device = 100;
+inline constexpr int out_of_memory = 2, stub_library = 34, no_device = 100, not_ready = 600;
+inline constexpr int capture_mode_relaxed = 2;
 inline constexpr uintptr_t legacy_stream = 1, per_thread_stream = 2;
 
 /// CUDA_KERNEL_NODE_PARAMS_v2.
@@ -62,9 +63,11 @@ struct Api {
   Function<Handle*, unsigned> make_stream{library["cuStreamCreate"]}, make_event{library["cuEventCreate"]};
   Function<Handle> wait_for_stream{library["cuStreamSynchronize"]};
   Function<Handle, Handle> record_event{library["cuEventRecord"]};
+  Function<Handle> query_event{library["cuEventQuery"]}, wait_for_event{library["cuEventSynchronize"]};
   Function<Handle, Handle, unsigned> follow_event{library["cuStreamWaitEvent"]};
   Function<float*, Handle, Handle> milliseconds_between{library["cuEventElapsedTime"]};
 
+  Function<int*> exchange_capture_mode{library["cuThreadExchangeStreamCaptureMode"]};
   Function<Handle*, unsigned> make_graph{library["cuGraphCreate"]};
   Function<Handle*, Handle, const Handle*, size_t, const KernelNode*> add_node{library["cuGraphAddKernelNode_v2"]};
   Function<Handle*, Handle, unsigned long long> instantiate{library["cuGraphInstantiateWithFlags"]};
