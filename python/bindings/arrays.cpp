@@ -90,6 +90,9 @@ void Arguments::add(const char* name, nb::handle value) {
   if (PyList_Check(value.ptr()) || PyTuple_Check(value.ptr()) || PyLong_Check(value.ptr()) ||
       PyFloat_Check(value.ptr()))
     return add_numbers(name, value);
+  // PyTorch may put off a negation, which DLPack would lose.
+  if (nb::hasattr(value, "resolve_neg") && value.attr("is_neg")().is(Py_True))
+    return add(name, value.attr("resolve_neg")());
   if (import_from_gpu && add_on_gpu(name, value)) return;
   if (DLPackTensor tensor; nb::try_cast(value, tensor, false) && tensor.is_valid()) {
     if (tensor.device_type() != nb::device::cpu::value && tensor.device_type() != nb::device::cuda_host::value)

@@ -165,6 +165,27 @@ def test_threads_hold_inputs_together():
     assert_same(list(map(to_numpy, results)), list(map(expected, arrays)))
 
 
+def test_a_call_waits_for_the_stream_of_each_input():
+    a, b = te.placeholder((8, 16), "float32"), te.placeholder((8, 16), "float32")
+    add, x = tenfold.compile(tenfold.Graph([a, b], [a + b]), target="cuda"), whole(8, 16)
+    with on_stream(new_stream()):
+        first = layers()(Tensor(x))
+    with on_stream(new_stream()):
+        result = add(first, Tensor(x))
+    assert_same(to_numpy(result), expected(x) + x)
+
+
+def test_pytorchs_tensors_on_the_host():
+    torch = pytest.importorskip("torch")
+    model, x = layers(), whole(8, 16)
+    negated = torch.complex(torch.tensor(x), torch.tensor(-x)).conj().imag
+    for tensor in torch.tensor(x), torch.tensor(x, requires_grad=True), negated:
+        assert_same(model(tensor), expected(x))
+    for tensor in torch.tensor(x).to_sparse(), torch.tensor(x, dtype=torch.cfloat).conj():
+        with pytest.raises(tenfold.InvalidInput):
+            model(tensor)
+
+
 def test_a_library_that_names_no_stream_gets_the_default_one():
     x = whole(8, 16)
     with on_stream(new_stream()):

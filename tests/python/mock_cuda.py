@@ -1,6 +1,7 @@
 """Builds the mock of CUDA in tests/cuda, and gives the tensors and streams of a library that runs on it."""
 
 import ctypes
+import enum
 import functools
 import os
 import subprocess
@@ -13,7 +14,7 @@ import numpy as np
 
 SOURCE = Path(__file__).resolve().parents[1] / "cuda"
 COMPILE = "g++ -std=c++20 -O1 -shared -fPIC"
-CUDA = 2  # DLPack's number for it
+CUDA = enum.IntEnum("DLDeviceType", {"CUDA": 2}).CUDA  # Libraries give it as an enum, not a plain int.
 
 
 def headers():
@@ -94,6 +95,14 @@ class DLManagedTensor(ctypes.Structure):
     _fields_ = (("tensor", DLTensor), ("context", c_void_p), ("deleter", Deleter))
 
 
+class DLManagedTensorVersioned(ctypes.Structure):
+    _fields_ = (
+        *(("version", c_int32 * 2), ("context", c_void_p), ("deleter", Deleter)),
+        *(("flags", c_size_t), ("tensor", DLTensor)),
+    )
+
+
+FromObject = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.py_object, POINTER(c_void_p))
 CurrentStream = ctypes.CFUNCTYPE(ctypes.c_int, c_int32, c_int32, POINTER(c_void_p))
 KINDS = {"i": 0, "u": 1, "f": 2, "b": 6}
 _capsule = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, c_char_p, c_void_p)(
@@ -104,7 +113,16 @@ _kept = []
 
 
 class ExchangeApi(ctypes.Structure):
-    _fields_ = (("version", c_int32 * 2), ("others", c_void_p * 5), ("current_work_stream", CurrentStream))
+    _fields_ = (
+        *(("version", c_int32 * 2), ("older", c_void_p), ("allocator", c_void_p)),
+        *(("from_object", FromObject), ("others", c_void_p * 2), ("current_work_stream", CurrentStream)),
+    )
+
+
+@FromObject
+def _from_object(tensor, managed):
+    managed[0] = tensor._export(DLManagedTensorVersioned, version=(1, 2))
+    return 0
 
 
 @CurrentStream
@@ -139,13 +157,13 @@ class PlainTensor:
             call("cuStreamSynchronize", other)
         self.exports -= 1
 
-    def _export(self, kind):
+    def _export(self, kind, **fields):
         view, numbers = self.view, c_int64 * self.view.ndim
         shape, strides = numbers(*view.shape), numbers(*(stride // view.itemsize for stride in view.strides))
         offset = view.ctypes.data - self.base.ctypes.data if view.size else 0
         dtype = KINDS[view.dtype.kind], 8 * view.itemsize, 1
         tensor = DLTensor(self.address.value, CUDA, self.device, view.ndim, *dtype, shape, strides, offset)
-        _kept.append(managed := kind(tensor=tensor, deleter=Deleter(self._delete)))
+        _kept.append(managed := kind(tensor=tensor, deleter=Deleter(self._delete), **fields))
         self.exports += 1
         return ctypes.addressof(managed)
 
@@ -163,12 +181,17 @@ class PlainTensor:
 
 
 class Tensor(PlainTensor):
-    """Its library says which stream is current, as PyTorch does."""
+    """Its library has the exchange table, and so says which stream is current, as PyTorch does."""
 
     current_stream = None
-    _api = ExchangeApi((1, 2), current_work_stream=_current_work_stream)
+    _api = ExchangeApi((1, 2), from_object=_from_object, current_work_stream=_current_work_stream)
     _name = b"dlpack_exchange_api"
     __dlpack_c_exchange_api__ = _capsule(ctypes.addressof(_api), _name, None)
+
+    def __dlpack__(self, *, stream):
+        if self.device != 0:
+            raise BufferError("like PyTorch's, this exports only from the current device")
+        return super().__dlpack__(stream=stream)
 
 
 def to_numpy(array):

@@ -8,6 +8,7 @@
 #include <bit>
 
 #include "bindings/runtime/held_inputs.h"
+#include "runtime/gpu/cuda_api.h"
 #include "support/dtype.h"
 
 namespace tenfold::python {
@@ -27,25 +28,24 @@ struct DeviceArray {
   void* stream;
 };
 
-/// The table by which a library of tensors offers DLPack to C, from version 1.2 on.
+/// DLPackExchangeAPI: the table by which a library of tensors offers DLPack to C, from version 1.2 on.
 struct ExchangeApi {
   uint32_t major, minor;
   const ExchangeApi* older;
-  void* conversions[4];
+  void* managed_tensor_allocator;
+  int (*managed_tensor_from_py_object_no_sync)(void* object, void** tensor);
+  void *managed_tensor_to_py_object_no_sync, *dltensor_from_py_object_no_sync;
   int (*current_work_stream)(int32_t device_type, int32_t device, void** stream);
 };
 
-/// The stream that the tensor's library is working on, if it says so, and else the default one.
-void* stream_of(nb::handle tensor, int device) {
-  if (nb::isinstance<DeviceArray>(tensor)) return nb::cast<const DeviceArray&>(tensor).stream;
-  const nb::object table = nb::getattr(tensor.type(), "__dlpack_c_exchange_api__", nb::none());
+/// Null if the value's library has none.
+const ExchangeApi* exchange_api_of(nb::handle value) {
+  const nb::object table = nb::getattr(value.type(), "__dlpack_c_exchange_api__", nb::none());
   constexpr const char* name = "dlpack_exchange_api";
   if (PyCapsule_IsValid(table.ptr(), name) == 0) return nullptr;
   const auto* api = static_cast<const ExchangeApi*>(PyCapsule_GetPointer(table.ptr(), name));
   while (api != nullptr && api->major != 1) api = api->older;
-  void* stream = nullptr;
-  if (api != nullptr && api->current_work_stream(cuda, device, &stream) != 0) throw nb::python_error();
-  return stream;
+  return api;
 }
 
 DLPackTensor from_capsule(nb::handle capsule) {
@@ -87,18 +87,43 @@ DeviceCall::DeviceCall(const Model& model, Arguments& arguments)
 }
 
 DLPackTensor DeviceCall::import_tensor(nb::handle value) {
-  if (!nb::hasattr(value, "__dlpack_device__")) return {};
-  const nb::object place = value.attr("__dlpack_device__")();
-  if (static_cast<int>(nb::int_(place[0])) != cuda) return {};
-  if (!stream_) {
-    device_ = static_cast<int>(nb::int_(place[1]));
-    stream_ = stream_of(value, device_);
+  const ExchangeApi* api = exchange_api_of(value);
+  if (api == nullptr) return import_through_python(value);
+  void* managed = nullptr;
+  if (api->managed_tensor_from_py_object_no_sync(value.ptr(), &managed) != 0) {
+    PyErr_Clear();  // PyTorch's `__dlpack__` gives the reason more plainly, and as a BufferError.
+    return import_through_python(value);
   }
-  const intptr_t stream = *stream_ != nullptr ? std::bit_cast<intptr_t>(*stream_) : legacy_stream;
+  DLPackTensor tensor = from_capsule(nb::capsule(managed, "dltensor_versioned"));
+  if (tensor.device_type() != cuda) return {};
+
+  void* stream = nullptr;
+  if (api->current_work_stream(cuda, tensor.device_id(), &stream) != 0) throw nb::python_error();
+  void* own = choose_stream(tensor.device_id(), stream);
+  // A tensor on another GPU is refused later.
+  if (own != stream && tensor.device_id() == device_) runtime::cuda::Context::of(device_).order(stream, own);
+  return borrowed_.emplace_back(std::move(tensor));
+}
+
+DLPackTensor DeviceCall::import_through_python(nb::handle value) {
+  if (!nb::hasattr(value, "__dlpack_device__")) return {};
+  const auto [kind, device] = nb::cast<std::pair<int, int>>(value.attr("__dlpack_device__")());
+  if (kind != cuda) return {};
+  const bool is_output = nb::isinstance<DeviceArray>(value);
+  void* own = choose_stream(device, is_output ? nb::cast<const DeviceArray&>(value).stream : nullptr);
+  const intptr_t stream = own != nullptr ? std::bit_cast<intptr_t>(own) : legacy_stream;
   DLPackTensor tensor = from_capsule(value.attr("__dlpack__")("stream"_a = stream));
   // The runtime reuses an output only after the work that reads it.
-  if (!nb::isinstance<DeviceArray>(value)) borrowed_.push_back(tensor);
+  if (!is_output) borrowed_.push_back(tensor);
   return tensor;
+}
+
+void* DeviceCall::choose_stream(int device, void* stream) {
+  if (!stream_) {
+    device_ = device;
+    stream_ = stream;
+  }
+  return *stream_;
 }
 
 std::pmr::vector<nb::object> DeviceCall::execute() const {

@@ -23,7 +23,11 @@ class DeviceCall {
   std::pmr::vector<nb::object> execute() const;
 
  private:
+  /// Ready on the call's stream, or not valid if the value is not on a GPU.
   DLPackTensor import_tensor(nb::handle value);
+  DLPackTensor import_through_python(nb::handle value);
+  /// Gives the call's stream, which is the first that was offered.
+  void* choose_stream(int device, void* stream);
 
   const Model& model_;
   Arguments& arguments_;

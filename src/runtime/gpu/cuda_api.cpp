@@ -49,6 +49,13 @@ int Context::attribute(int which) const {
   return value;
 }
 
+void Context::order(Handle earlier, Handle later) const {
+  const Current current(*this);
+  const Owned reached = make_event(*this);
+  driver.record_event(reached.get(), earlier);
+  driver.follow_event(later, reached.get(), 0);
+}
+
 void Context::free(Address memory) const noexcept {
   const Current current(*this);
   driver.wait_for_context.status();

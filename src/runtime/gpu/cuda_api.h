@@ -92,6 +92,8 @@ struct Context {
 
   int attribute(int which) const;
   int capability() const { return 10 * attribute(capability_major) + attribute(capability_minor); }
+  /// Makes the stream `later` wait for the work so far of `earlier`.
+  void order(Handle earlier, Handle later) const;
   /// Waits until the device is idle first, since the driver need not.
   void free(Address memory) const noexcept;
 };

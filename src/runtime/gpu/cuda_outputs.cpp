@@ -91,10 +91,7 @@ void share_output(void* data, Handle stream) {
   Output& output = found->second;
   if (named_once(stream) == output.stream) return;
   output.is_reusable = false;
-  const Current current(*output.context);
-  const Owned written = make_event(*output.context);
-  api().record_event(written.get(), output.stream);
-  api().follow_event(stream, written.get(), 0);
+  output.context->order(output.stream, stream);
 }
 
 void release_output(void* data) noexcept {
