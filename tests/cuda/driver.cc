@@ -85,6 +85,7 @@ auto& gpus = *new std::vector<CUcontext>;
 auto& allocations = *new std::map<CUdeviceptr, Allocation>;
 auto& alive = *new std::set<const void*>;
 bool is_initialized = false;
+void (*before_waiting)() = nullptr;
 const pid_t first_process = getpid();
 struct {
   CUcontext items[8];
@@ -198,6 +199,7 @@ extern "C" long mock_calls(const char* function) {
   return calls[function];
 }
 extern "C" long mock_objects() { return std::ssize(allocations) + std::ssize(alive); }
+extern "C" void mock_before_waiting_for_context(void (*hook)()) { before_waiting = hook; }
 extern "C" long mock_context_depth() { return stack.depth; }
 
 CUresult cuGetErrorString(CUresult error, const char** text) {
@@ -253,6 +255,7 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
 }
 
 CUresult cuCtxSynchronize() {
+  if (before_waiting != nullptr) before_waiting();
   ENTER_CONTEXT;
   return std::ranges::for_each(current()->streams, finish), CUDA_SUCCESS;
 }

@@ -1,10 +1,15 @@
 """Kernels, tensors, streams and graphs on CUDA. test_cuda.py runs these with the mock for a driver."""
 
+import ctypes
 import gc
 import re
 import struct
+import subprocess
+import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -106,6 +111,29 @@ def test_an_output_is_not_reused_while_another_stream_may_read_it():
     assert calls("cuMemFree_v2") == frees + 1
     with on_stream(new_stream()):
         assert_same(to_numpy(other(model(Tensor(y)))), expected(expected(y)))
+
+
+def test_other_threads_go_on_while_a_shared_output_is_freed():
+    model, x, finished = layers(), Tensor(whole(8, 16)), []
+    with on_stream(new_stream()):
+        shared = model(x)
+    to_numpy(shared)
+
+    @ctypes.CFUNCTYPE(None)
+    def call_from_another_thread():
+        (thread := threading.Thread(target=model, args=[x])).start()
+        thread.join(5)
+        finished.append(not thread.is_alive())
+
+    driver().mock_before_waiting_for_context(call_from_another_thread)
+    del shared
+    driver().mock_before_waiting_for_context(None)
+    assert finished == [True]
+
+
+def test_compiling_needs_no_context():
+    program = "import calls_on_cuda as c; c.layers(); assert c.calls('cuDevicePrimaryCtxRetain') == 0"
+    subprocess.run([sys.executable, "-c", program], cwd=Path(__file__).parent, check=True)
 
 
 @pytest.mark.parametrize("kind", [Tensor, PlainTensor])

@@ -20,8 +20,19 @@ constexpr int cuda = nb::device::cuda::value;
 /// DLPack's numbers for CUDA's legacy default stream, and for a consumer that needs no order.
 constexpr intptr_t legacy_stream = 1, no_stream = -1;
 
+/// Frees an output. One that went to another stream waits for the device, which must not stop Python's other threads.
+struct Release {
+  bool is_shared = false;
+
+  void operator()(void* data) const {
+    std::optional<nb::gil_scoped_release> unlocked;
+    if (is_shared) unlocked.emplace();
+    tenfold_release_on_device(data);
+  }
+};
+
 struct DeviceArray {
-  std::shared_ptr<void> data;
+  std::unique_ptr<void, Release> data;
   tenfold_dtype dtype;
   std::vector<size_t> shape;
   int device;
@@ -55,6 +66,8 @@ DLPackTensor from_capsule(nb::handle capsule) {
   throw nb::python_error();
 }
 
+intptr_t dlpack_stream(void* stream) { return stream != nullptr ? std::bit_cast<intptr_t>(stream) : legacy_stream; }
+
 nb::dlpack::dtype dlpack_type(tenfold_dtype dtype) {
   using enum nb::dlpack::dtype_code;
   const DTypeInfo& type = dtype_table[dtype];
@@ -69,11 +82,13 @@ nb::dlpack::dtype dlpack_type(tenfold_dtype dtype) {
 
 nb::object to_dlpack(nb::pointer_and_handle<DeviceArray> self, std::optional<intptr_t> stream,
                      nb::handle /*max_version*/, std::optional<std::pair<int, int>> device, std::optional<bool> copy) {
-  const DeviceArray& array = *self.p;
+  DeviceArray& array = *self.p;
   if (copy.value_or(false) || (device && *device != std::pair(cuda, array.device)))
     throw nb::buffer_error("a DeviceArray is exported only in place; copy the tensor that it becomes");
-  if (stream != no_stream)
-    Model::check(tenfold_share_with_stream(array.data.get(), std::bit_cast<void*>(stream.value_or(legacy_stream))));
+  if (const intptr_t other = stream.value_or(legacy_stream); other != no_stream) {
+    Model::check(tenfold_share_with_stream(array.data.get(), std::bit_cast<void*>(other)));
+    if (other != dlpack_stream(array.stream)) array.data.get_deleter().is_shared = true;
+  }
   return nb::cast(nb::ndarray<>(array.data.get(), array.shape.size(), array.shape.data(), self.h, nullptr,
                                 dlpack_type(array.dtype), cuda, array.device));
 }
@@ -111,8 +126,7 @@ DLPackTensor DeviceCall::import_through_python(nb::handle value) {
   if (kind != cuda) return {};
   const bool is_output = nb::isinstance<DeviceArray>(value);
   void* own = choose_stream(device, is_output ? nb::cast<const DeviceArray&>(value).stream : nullptr);
-  const intptr_t stream = own != nullptr ? std::bit_cast<intptr_t>(own) : legacy_stream;
-  DLPackTensor tensor = from_capsule(value.attr("__dlpack__")("stream"_a = stream));
+  DLPackTensor tensor = from_capsule(value.attr("__dlpack__")("stream"_a = dlpack_stream(own)));
   // The runtime reuses an output only after the work that reads it.
   if (!is_output) borrowed_.push_back(tensor);
   return tensor;
@@ -137,11 +151,8 @@ std::pmr::vector<nb::object> DeviceCall::execute() const {
     Model::check(tenfold_run_on_stream(model_.handle(), inputs.data(), inputs.size(), outputs.data(), stream));
     for (size_t i = 0; i < specs.size(); ++i) {
       const tenfold_output& output = outputs[i];
-      results.push_back({{output.data, tenfold_release_on_device},
-                         specs[i].dtype,
-                         {output.shape, output.shape + specs[i].rank},
-                         device_,
-                         stream});
+      results.push_back(
+          {{output.data, Release()}, specs[i].dtype, {output.shape, output.shape + specs[i].rank}, device_, stream});
     }
   }
   hold_inputs(borrowed_, device_, stream);

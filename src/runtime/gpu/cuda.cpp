@@ -175,6 +175,6 @@ std::unique_ptr<Device> open_cuda(const DeviceCode& code, int number) {
   return std::make_unique<cuda::CudaDevice>(code, number);
 }
 
-int cuda_capability(int number) { return cuda::Context::of(number).capability(); }
+int cuda_capability(int number) { return cuda::Gpu::of(number).capability(); }
 
 }  // namespace tenfold::runtime

@@ -6,9 +6,8 @@
 #include "runtime/message.h"
 
 namespace tenfold::runtime::cuda {
-namespace {
 
-Context make_context(int number) {
+Gpu Gpu::of(int number) {
   const int status = api().initialize.status(0);
   if (status == stub_library) refuse<Unsupported>("the NVIDIA driver is not installed (libcuda.so.1 is only a stub)");
   if (status != 0 && status != no_device) fail(api().initialize.symbol.name, status);
@@ -16,13 +15,16 @@ Context make_context(int number) {
   if (status == 0) api().count_devices(&count);
   if (number >= count) refuse<Unsupported>("there is no CUDA device ", number, ": the driver has ", count);
 
-  Context context{api(), number, 0, nullptr};
-  api().get_device(&context.device, number);
-  api().retain_context(&context.handle, context.device);
-  return context;
+  Gpu gpu{number, 0};
+  api().get_device(&gpu.device, number);
+  return gpu;
 }
 
-}  // namespace
+int Gpu::attribute(int which) const {
+  int value = 0;
+  api().device_attribute(&value, which, device);
+  return value;
+}
 
 void fail(const char* function, int status) {
   const char* text = nullptr;
@@ -39,14 +41,12 @@ const Context& Context::of(int number) {
   static std::mutex mutex;
   static auto& contexts = *new std::map<int, Context>;
   const std::lock_guard lock(mutex);
-  if (!contexts.contains(number)) contexts.emplace(number, make_context(number));
+  if (!contexts.contains(number)) {
+    Context context{Gpu::of(number), api(), nullptr};
+    api().retain_context(&context.handle, context.device);
+    contexts.emplace(number, context);
+  }
   return contexts.at(number);
-}
-
-int Context::attribute(int which) const {
-  int value = 0;
-  api().device_attribute(&value, which, device);
-  return value;
 }
 
 void Context::order(Handle earlier, Handle later) const {

@@ -82,16 +82,23 @@ struct Api {
 /// Opens the library on first use.
 const Api& api();
 
-/// A device's primary context, which is also the one that PyTorch and CuPy use. It lives as long as the process.
-struct Context {
-  const Api& driver;
+/// A device without a context, which takes time and hundreds of megabytes to make.
+struct Gpu {
   int number, device;
+
+  static Gpu of(int number);
+
+  int attribute(int which) const;
+  int capability() const { return 10 * attribute(capability_major) + attribute(capability_minor); }
+};
+
+/// A device's primary context, which is also the one that PyTorch and CuPy use. It lives as long as the process.
+struct Context : Gpu {
+  const Api& driver;
   Handle handle;
 
   static const Context& of(int number);
 
-  int attribute(int which) const;
-  int capability() const { return 10 * attribute(capability_major) + attribute(capability_minor); }
   /// Makes the stream `later` wait for the work so far of `earlier`.
   void order(Handle earlier, Handle later) const;
   /// Waits until the device is idle first, since the driver need not.

@@ -29,12 +29,16 @@ struct Outputs {
     return outputs;
   }
 
-  /// Frees the oldest, until at most that many are kept and they are not too large.
-  void trim(size_t count) {
-    for (; kept.size() > count || kept_bytes > max_kept_bytes; kept.pop_back()) {
+  /// Frees the oldest, until at most that many are kept and they are not too large. Freeing waits for the device, so it
+  /// unlocks first.
+  void trim(size_t count, std::unique_lock<std::mutex> lock) {
+    std::list<Output> oldest;
+    while (kept.size() > count || kept_bytes > max_kept_bytes) {
       kept_bytes -= kept.back().capacity;
-      kept.back().context->free(kept.back().memory);
+      oldest.splice(oldest.end(), kept, std::prev(kept.end()));
     }
+    lock.unlock();
+    for (const Output& output : oldest) output.context->free(output.memory);
   }
 
   std::mutex mutex;
@@ -53,8 +57,8 @@ Address allocate(const Context& context, size_t bytes) {
   Address memory = 0;
   int status = api().allocate.status(&memory, bytes);
   if (status == out_of_memory) {
-    const std::lock_guard lock(Outputs::instance().mutex);
-    Outputs::instance().trim(0);
+    Outputs& all = Outputs::instance();
+    all.trim(0, std::unique_lock(all.mutex));
     status = api().allocate.status(&memory, bytes);
   }
   if (status == out_of_memory) refuse<Unsupported>("the GPU is out of memory: cannot allocate ", bytes, " bytes");
@@ -96,14 +100,17 @@ void share_output(void* data, Handle stream) {
 
 void release_output(void* data) noexcept {
   Outputs& all = Outputs::instance();
-  const std::lock_guard lock(all.mutex);
+  std::unique_lock lock(all.mutex);
   const auto entry = all.live.extract(data);
   if (entry.empty()) return;
   const Output& output = entry.mapped();
-  if (!output.is_reusable) return output.context->free(output.memory);
+  if (!output.is_reusable) {
+    lock.unlock();
+    return output.context->free(output.memory);
+  }
   all.kept.push_front(output);
   all.kept_bytes += output.capacity;
-  all.trim(max_kept);
+  all.trim(max_kept, std::move(lock));
 }
 
 }  // namespace tenfold::runtime::cuda
