@@ -14,7 +14,7 @@ namespace {
 
 nvrtc::Compiled compile_cuda(const Compilation& c, const std::string& source) {
   c.progress.report("code for " + c.target.cpu);
-  return nvrtc::Compiler(c.options.package_folders).compile(source, c.target.gpu->capability);
+  return nvrtc::Compiler(c.options.package_folders, c.target.gpu->capability).compile(source);
 }
 
 }  // namespace
@@ -36,6 +36,7 @@ void settle_capability(Compilation& c) {
   } catch (const Unsupported& error) {
     fail<Unsupported>("{}; to compile without a GPU, name one, as in the target cuda-sm90", error.what());
   }
+  nvrtc::Compiler(c.options.package_folders, c.target.gpu->capability).require_that_driver_loads();
   c.target.cpu = fmt::format("cuda-sm{}", c.target.gpu->capability);
 }
 

@@ -8,7 +8,7 @@ namespace tenfold {
 
 /// Any target. That of a GPU also describes the plainest CPU of this machine's kind, for the entry function.
 Target resolve_target(const std::string& name);
-/// Makes the target "cuda" that of the GPU which the model will use.
+/// Makes the target "cuda" that of the GPU which the model will use, whose driver must fit NVRTC.
 void settle_capability(Compilation& c);
 
 /// The part of a finished program that becomes native code.

@@ -1,4 +1,5 @@
 // The driver. MOCK_CUDA_GPUS lists each GPU's capability, as in "90 80", and MOCK_CUDA_BYTES limits their memory.
+// MOCK_CUDA_VERSION is as in 12080 for 12.8.
 #include <cuda.h>
 #include <dlfcn.h>
 #include <sys/mman.h>
@@ -206,6 +207,11 @@ CUresult cuGetErrorString(CUresult error, const char** text) {
   return *text = error == CUDA_ERROR_NO_BINARY_FOR_GPU ? "no kernel image is available" : "error", CUDA_SUCCESS;
 }
 
+CUresult cuDriverGetVersion(int* version) {
+  const char* given = getenv("MOCK_CUDA_VERSION");
+  return *version = given != nullptr ? std::stoi(given) : 13000, CUDA_SUCCESS;
+}
+
 CUresult cuInit(unsigned flags) {
   const std::lock_guard guard(mutex);
   REQUIRE(flags == 0);
@@ -263,9 +269,13 @@ CUresult cuCtxSynchronize() {
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   ENTER_CONTEXT;
   const std::string text = static_cast<const char*>(image);
-  const int built_for = std::stoi(text.substr(text.find(' '))), here = current()->capability;
-  if (built_for > here || (text.starts_with("cubin") && built_for / 10 != here / 10))
-    return CUDA_ERROR_NO_BINARY_FOR_GPU;
+  std::string kind;
+  int built_for = 0, built_by = 0, version = 0;
+  std::istringstream(text) >> kind >> built_for >> built_by;
+  cuDriverGetVersion(&version);
+  if (built_by > version / 1000) return kind == "cubin" ? CUDA_ERROR_INVALID_IMAGE : CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+  const int here = current()->capability;
+  if (built_for > here || (kind == "cubin" && built_for / 10 != here / 10)) return CUDA_ERROR_NO_BINARY_FOR_GPU;
   return create(module, {current(), build(text.substr(text.find('\n')))});
 }
 

@@ -1,4 +1,5 @@
-// Its "cubin" and "PTX" are the source itself, after a line that says which they are and for what GPU.
+// Its "cubin" and "PTX" are the source itself, after a line that says which they are, for what GPU and of what
+// version.
 #include <nvrtc.h>
 
 #include <algorithm>
@@ -9,7 +10,9 @@
 struct _nvrtcProgram {
   std::string source, capability;
 
-  std::string image(const char* kind) const { return kind + (" " + capability) + "\n" + source; }
+  std::string image(const char* kind) const {
+    return kind + (" " + capability) + " " + std::to_string(MOCK_NVRTC) + "\n" + source;
+  }
 };
 
 namespace {
@@ -21,7 +24,8 @@ nvrtcResult give(const std::string& text, size_t* size) { return *size = text.si
 
 }  // namespace
 
-nvrtcResult nvrtcVersion(int* major, int* minor) { return *major = 0, *minor = 1, NVRTC_SUCCESS; }
+/// No real one has this minor version, so the compile cache keeps them apart.
+nvrtcResult nvrtcVersion(int* major, int* minor) { return *major = MOCK_NVRTC, *minor = 99, NVRTC_SUCCESS; }
 nvrtcResult nvrtcGetNumSupportedArchs(int* count) { return *count = std::size(architectures), NVRTC_SUCCESS; }
 nvrtcResult nvrtcGetSupportedArchs(int* list) { return std::ranges::copy(architectures, list), NVRTC_SUCCESS; }
 

@@ -34,7 +34,8 @@ def build(folder):
     ]
     for library, files in {
         "libcuda.so.1": ["driver.cc", "threads.cc"],
-        "libnvrtc.so.13": ["nvrtc.cc"],
+        "libnvrtc.so.13": ["-DMOCK_NVRTC=13", "nvrtc.cc"],
+        "libnvrtc.so.12": ["-DMOCK_NVRTC=12", "nvrtc.cc"],
     }.items():
         output = [f"-Wl,-soname,{library}", "-o", folder / library]
         subprocess.run([*COMPILE.split(), *flags, *files, *output], cwd=SOURCE, check=True)

@@ -68,6 +68,21 @@ def test_the_error_says_what_is_missing(with_mock, tmp_path):
         assert complaint("cuda-sm90", bare).startswith("the NVIDIA driver is not installed")
 
 
+def test_an_nvrtc_is_chosen_that_the_driver_can_follow(with_mock, tmp_path):
+    old_driver = with_mock | {"MOCK_CUDA_VERSION": "12080"}
+    assert complaint("cuda", old_driver) == complaint("cuda-sm90", old_driver) == ""
+
+    for name in "libcuda.so.1", "libnvrtc.so.13":
+        (tmp_path / name).symlink_to(Path(with_mock["LD_LIBRARY_PATH"], name))
+    too_new = old_driver | {"LD_LIBRARY_PATH": str(tmp_path)}
+    no_wheels = "sys.path[:] = [p for p in sys.path if 'site-packages' not in p]"
+    assert re.search(r"for CUDA 12.*NVRTC 13.*tenfold\[cuda12\]", complaint("cuda", too_new, no_wheels))
+    # A named GPU may be another machine's, so only running fails.
+    assert re.search(
+        "cubin gave error 200.*PTX gave error 222.*CUDA 12", complaint("cuda-sm90", too_new, no_wheels)
+    )
+
+
 @needs_nvrtc
 def test_an_artifact_holds_a_cubin_and_ptx_with_exact_arithmetic_wide_accesses_and_shuffles(tmp_path):
     x = te.placeholder((256, 1024), "float32")

@@ -14,15 +14,19 @@ struct Compiled {
 class Compiler {
  public:
   /// Takes the system's NVRTC, or else that of NVIDIA's wheel, in one of `package_folders` or beside this package.
-  explicit Compiler(std::vector<std::string> package_folders);
+  /// Of several, it prefers one that knows the GPU and whose code this machine's driver loads.
+  /// `capability` is as in 90 for sm_90.
+  Compiler(std::vector<std::string> package_folders, int capability);
 
   /// As in 1302 for 13.2.
   int version() const;
-  /// `capability` is as in 90 for sm_90.
-  Compiled compile(const std::string& source, int capability) const;
+  /// Fails, and says what to install, if this machine's driver is too old for it.
+  void require_that_driver_loads() const;
+  Compiled compile(const std::string& source) const;
 
  private:
   std::string path_;
+  int capability_;
 };
 
 }  // namespace tenfold::nvrtc

@@ -39,14 +39,17 @@ class CudaDevice : public Device {
   /// The cubin runs on its own generation of GPUs. For a later one, the driver compiles the PTX.
   void load(const DeviceCode& code) {
     const auto load_either = [&](Handle* module) {
-      if (api().load_module.status(module, code.binary.data()) != 0) api().load_module(module, code.text.c_str());
+      const int as_cubin = api().load_module.status(module, code.binary.data());
+      if (as_cubin == 0) return;
+      const int as_ptx = api().load_module.status(module, code.text.c_str());
+      if (as_ptx == 0) return;
+      int version = 0;
+      api().driver_version(&version);
+      refuse<Unsupported>("cannot load the model's kernels on a GPU of sm_", context.capability(), " (the cubin gave ",
+                          describe_error(as_cubin), "; the PTX gave ", describe_error(as_ptx), "); compile for cuda-sm",
+                          context.capability(), ", with an NVRTC no newer than the driver's CUDA ", version / 1000);
     };
-    try {
-      module_ = Owned(context, api().unload_module, load_either);
-    } catch (const Unsupported& error) {
-      refuse<Unsupported>("cannot load the model's kernels on a GPU of sm_", context.capability(), " (", error.what(),
-                          "); compile for cuda-sm", context.capability(), ", with an NVRTC no newer than the driver");
-    }
+    module_ = Owned(context, api().unload_module, load_either);
   }
 
   Kernel prepare(const DeviceKernel& about) const {

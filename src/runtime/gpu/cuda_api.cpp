@@ -26,10 +26,14 @@ int Gpu::attribute(int which) const {
   return value;
 }
 
-void fail(const char* function, int status) {
+std::string describe_error(int status) {
   const char* text = nullptr;
   api().error_text.status(status, &text);
-  refuse<Unsupported>("CUDA's ", function, " failed with error ", status, ": ", text != nullptr ? text : "unknown");
+  return concatenate("error ", status, ": ", text != nullptr ? text : "unknown");
+}
+
+void fail(const char* function, int status) {
+  refuse<Unsupported>("CUDA's ", function, " failed with ", describe_error(status));
 }
 
 const Api& api() {

@@ -29,6 +29,8 @@ struct KernelNode {
   Handle kernel = nullptr, context = nullptr;
 };
 
+/// Its number and the driver's text.
+std::string describe_error(int status);
 [[noreturn]] void fail(const char* function, int status);
 
 template <class... Parameters>
@@ -39,7 +41,7 @@ struct Api {
 
   Function<int, const char**> error_text{library["cuGetErrorString"]};
   Function<unsigned> initialize{library["cuInit"]};
-  Function<int*> count_devices{library["cuDeviceGetCount"]};
+  Function<int*> driver_version{library["cuDriverGetVersion"]}, count_devices{library["cuDeviceGetCount"]};
   Function<int*, int> get_device{library["cuDeviceGet"]};
   Function<int*, int, int> device_attribute{library["cuDeviceGetAttribute"]};
   Function<Handle*, int> retain_context{library["cuDevicePrimaryCtxRetain"]};
