@@ -34,7 +34,7 @@ real-files: build .venv/real-files.txt
 	$(PYTHON) -m pytest -m real_files
 
 gpu-tests: build .venv/real-files.txt
-	@scripts/install_packages.sh oclgrind pocl-opencl-icd
+	@scripts/install_packages.sh mesa-opencl-icd ocl-icd-libopencl1 oclgrind pocl-opencl-icd
 	build/tenfold_tests --gtest_brief=1 --gtest_filter='*OpenCL*'
 	$(PYTHON) -m pytest -m gpu
 

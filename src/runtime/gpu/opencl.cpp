@@ -22,12 +22,11 @@ class OpenClDevice : public Device {
     check_limits();
     if (code.kernels.empty()) return;
     build();
-    for (const DeviceKernel& kernel : code.kernels)
-      kernels_.emplace_back(api().make_kernel(program_.get(), kernel.name.c_str()));
+    for (const DeviceKernel& kernel : code.kernels) add_kernel(kernel);
   }
 
   Address allocate(size_t bytes) override {
-    require("a buffer", bytes, "bytes", device_max_mem_alloc_size);
+    require("a buffer", bytes, "bytes", context_.property(device_max_mem_alloc_size));
     Buffer buffer(api().make_buffer(context_.handle, mem_read_write, bytes, nullptr));
     const std::lock_guard lock(mutex_);
     const size_t slot = std::find(buffers_.begin(), buffers_.end(), nullptr) - buffers_.begin();
@@ -98,42 +97,49 @@ class OpenClDevice : public Device {
 
   Buffer& slot_of(Address address) { return buffers_[(address >> offset_bits) - 1]; }
 
-  void require(const std::string& subject, uint64_t needed, std::string_view unit, uint32_t limit) const {
-    if (const uint64_t allowed = context_.property(limit); needed > allowed) {
+  void require(const std::string& subject, uint64_t needed, std::string_view unit, uint64_t allowed) const {
+    if (needed > allowed) {
       refuse<Unsupported>(subject, " needs ", needed, " ", unit, ", and the OpenCL device ", quote(context_.name()),
                           " allows ", allowed);
     }
   }
 
   void check_limits() const {
-    const auto lacks = [&](std::string_view what) {
-      refuse<Unsupported>("the OpenCL device ", quote(context_.name()), " lacks ", what);
-    };
-    // Oclgrind simulates them with the host's instructions, and only fails to say so.
-    if ((context_.property(device_single_fp_config) & fp_correctly_rounded_divide_sqrt) == 0 &&
-        context_.name() != "Oclgrind Simulator")
-      lacks("correctly rounded division and square roots");
     if (code_.text.find("EXTENSION cl_khr_fp64") != std::string::npos &&
         context_.property(device_double_fp_config) == 0)
-      lacks("float64, which the model uses");
+      refuse<Unsupported>("the OpenCL device ", quote(context_.name()), " lacks float64, which the model uses");
     for (const DeviceKernel& kernel : code_.kernels) {
       const std::string subject = "kernel " + quote(kernel.name);
-      require(subject, kernel.threads, "threads in a block", device_max_work_group_size);
-      require(subject, kernel.shared_bytes, "bytes of local memory", device_local_mem_size);
+      require(subject, kernel.threads, "threads in a block", context_.property(device_max_work_group_size));
+      require(subject, kernel.shared_bytes, "bytes of local memory", context_.property(device_local_mem_size));
     }
   }
 
   void build() {
     const char* text = code_.text.c_str();
     program_.reset(api().make_program(context_.handle, 1, &text, nullptr));
-    const int status = api().build.status(program_.get(), 1, &context_.device,
-                                          "-cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt -w", nullptr, nullptr);
+    std::string options = "-cl-std=CL1.2 -w";
+    // A device that lacks them fails the build if they are asked for.
+    if ((context_.property(device_single_fp_config) & fp_correctly_rounded_divide_sqrt) != 0)
+      options += " -cl-fp32-correctly-rounded-divide-sqrt";
+    const int status = api().build.status(program_.get(), 1, &context_.device, options.c_str(), nullptr, nullptr);
     if (status == 0) return;
     if (status != build_program_failure) fail(api().build.symbol.name, status);
     const std::string log =
         text_of([&](auto... rest) { api().build_info(program_.get(), context_.device, program_build_log, rest...); });
     refuse<Unsupported>("the OpenCL device ", quote(context_.name()),
                         " cannot build the kernels: ", quote(log.substr(0, 1000)));
+  }
+
+  /// A kernel that takes many registers may allow fewer threads than its device does.
+  void add_kernel(const DeviceKernel& kernel) {
+    Handle made = kernels_.emplace_back(api().make_kernel(program_.get(), kernel.name.c_str())).get();
+    size_t allowed = 0, warp = 0;
+    api().kernel_info(made, context_.device, kernel_work_group_size, sizeof allowed, &allowed, nullptr);
+    api().kernel_info(made, context_.device, kernel_preferred_work_group_size_multiple, sizeof warp, &warp, nullptr);
+    // Mesa 22 gives a warp's size as the limit of every kernel, and runs larger blocks.
+    if (allowed == warp) return;
+    require("kernel " + quote(kernel.name), kernel.threads, "threads in a block", allowed);
   }
 
   const DeviceCode& code_;

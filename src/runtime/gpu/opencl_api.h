@@ -20,6 +20,7 @@ inline constexpr uint32_t device_max_work_group_size = 0x1004, device_max_mem_al
 inline constexpr uint64_t fp_correctly_rounded_divide_sqrt = 1 << 7;
 inline constexpr uint64_t mem_read_write = 1 << 0, mem_copy_host_ptr = 1 << 5, queue_profiling_enable = 1 << 1;
 inline constexpr intptr_t context_platform = 0x1084;
+inline constexpr uint32_t kernel_work_group_size = 0x11B0, kernel_preferred_work_group_size_multiple = 0x11B3;
 inline constexpr uint32_t program_build_log = 0x1183, profiling_command_start = 0x1282, profiling_command_end = 0x1283;
 inline constexpr int device_not_found = -1, build_program_failure = -11, platform_not_found = -1001;
 
@@ -57,6 +58,7 @@ struct Api {
   Function<Handle, uint32_t, const Handle*, const char*, void*, void*> build{library["clBuildProgram"]};
   Function<Handle, Handle, uint32_t, size_t, void*, size_t*> build_info{library["clGetProgramBuildInfo"]};
   Maker<Handle, const char*> make_kernel{library["clCreateKernel"]};
+  Function<Handle, Handle, uint32_t, size_t, void*, size_t*> kernel_info{library["clGetKernelWorkGroupInfo"]};
   Function<Handle, uint32_t, size_t, const void*> set_argument{library["clSetKernelArg"]};
   Maker<Handle, uint64_t, size_t, void*> make_buffer{library["clCreateBuffer"]};
   Maker<Handle, Handle, uint64_t> make_queue{library["clCreateCommandQueue"]};
