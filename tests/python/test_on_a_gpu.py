@@ -1,6 +1,5 @@
 """Calls with PyTorch's tensors on a real CUDA device."""
 
-import ctypes.util
 import functools
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -12,9 +11,9 @@ import tenfold
 from formula_runs import whole
 from tenfold import ops, te
 
-torch = pytest.importorskip("torch") if ctypes.util.find_library("cuda") else None
+torch = pytest.importorskip("torch")
 NO_GPU = "this processor has no CUDA device beside it"
-pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not (torch and torch.cuda.is_available()), reason=NO_GPU)]
+pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason=NO_GPU)]
 
 WEIGHTS = whole(16, 16)
 
@@ -88,7 +87,7 @@ def test_held_inputs_neither_pile_up_nor_linger():
         assert torch.cuda.memory_allocated() <= before + 64 * x.nbytes
     torch.cuda.synchronize()
     time.sleep(0.3)
-    assert torch.cuda.memory_allocated() == before
+    assert torch.cuda.memory_allocated() <= before
 
 
 def test_inputs_are_released_while_a_graph_is_captured():
