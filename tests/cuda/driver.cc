@@ -1,4 +1,5 @@
 // The driver. MOCK_CUDA_GPUS lists each GPU's capability, as in "90 80", and MOCK_CUDA_BYTES limits their memory.
+// MOCK_CUDA_VERSION is as in 12080 for 12.8.
 #include <cuda.h>
 #include <dlfcn.h>
 #include <sys/mman.h>
@@ -29,8 +30,9 @@ struct CUstream_st {
   size_t given = 0;
 
   void add(std::function<void()> command) { waiting.push_back(std::move(command)), ++given; }
+  bool has_run(size_t count) const { return given - waiting.size() >= count; }
   void run_until(size_t count) {
-    for (; given - waiting.size() < count; waiting.pop_front()) waiting.front()();
+    for (; !has_run(count); waiting.pop_front()) waiting.front()();
   }
 };
 
@@ -84,6 +86,7 @@ auto& gpus = *new std::vector<CUcontext>;
 auto& allocations = *new std::map<CUdeviceptr, Allocation>;
 auto& alive = *new std::set<const void*>;
 bool is_initialized = false;
+void (*before_waiting)() = nullptr;
 const pid_t first_process = getpid();
 struct {
   CUcontext items[8];
@@ -121,12 +124,13 @@ void protect(int access) {
   for (const auto& [address, memory] : allocations) mprotect(memory.pages, memory.page_bytes, access);
 }
 
-void finish(CUstream stream) {
-  if (stream->waiting.empty()) return;
+void finish_until(CUstream stream, size_t count) {
+  if (stream->has_run(count)) return;
   protect(PROT_READ | PROT_WRITE);
-  stream->run_until(stream->given);
+  stream->run_until(count);
   protect(PROT_NONE);
 }
+void finish(CUstream stream) { finish_until(stream, stream->given); }
 
 const Allocation* holder_of(CUdeviceptr address, size_t bytes) {
   const auto after = allocations.upper_bound(address);
@@ -191,12 +195,21 @@ void* build(const std::string& source) {
 }  // namespace
 
 // For the tests.
-extern "C" long mock_calls(const char* function) { return calls[function]; }
+extern "C" long mock_calls(const char* function) {
+  const std::lock_guard guard(mutex);
+  return calls[function];
+}
 extern "C" long mock_objects() { return std::ssize(allocations) + std::ssize(alive); }
+extern "C" void mock_before_waiting_for_context(void (*hook)()) { before_waiting = hook; }
 extern "C" long mock_context_depth() { return stack.depth; }
 
 CUresult cuGetErrorString(CUresult error, const char** text) {
   return *text = error == CUDA_ERROR_NO_BINARY_FOR_GPU ? "no kernel image is available" : "error", CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int* version) {
+  const char* given = getenv("MOCK_CUDA_VERSION");
+  return *version = given != nullptr ? std::stoi(given) : 13000, CUDA_SUCCESS;
 }
 
 CUresult cuInit(unsigned flags) {
@@ -248,6 +261,7 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
 }
 
 CUresult cuCtxSynchronize() {
+  if (before_waiting != nullptr) before_waiting();
   ENTER_CONTEXT;
   return std::ranges::for_each(current()->streams, finish), CUDA_SUCCESS;
 }
@@ -255,9 +269,13 @@ CUresult cuCtxSynchronize() {
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   ENTER_CONTEXT;
   const std::string text = static_cast<const char*>(image);
-  const int built_for = std::stoi(text.substr(text.find(' '))), here = current()->capability;
-  if (built_for > here || (text.starts_with("cubin") && built_for / 10 != here / 10))
-    return CUDA_ERROR_NO_BINARY_FOR_GPU;
+  std::string kind;
+  int built_for = 0, built_by = 0, version = 0;
+  std::istringstream(text) >> kind >> built_for >> built_by;
+  cuDriverGetVersion(&version);
+  if (built_by > version / 1000) return kind == "cubin" ? CUDA_ERROR_INVALID_IMAGE : CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+  const int here = current()->capability;
+  if (built_for > here || (kind == "cubin" && built_for / 10 != here / 10)) return CUDA_ERROR_NO_BINARY_FOR_GPU;
   return create(module, {current(), build(text.substr(text.find('\n')))});
 }
 
@@ -359,6 +377,24 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
   return event->place = event->stream->given, CUDA_SUCCESS;
 }
 
+CUresult cuEventQuery(CUevent event) {
+  ENTER_CONTEXT;
+  REQUIRE(own(event)->stream != nullptr);
+  return event->stream->has_run(event->place) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+  ENTER_CONTEXT;
+  REQUIRE(own(event)->stream != nullptr);
+  return finish_until(event->stream, event->place), CUDA_SUCCESS;
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  ENTER_CONTEXT;
+  REQUIRE(*mode == CU_STREAM_CAPTURE_MODE_RELAXED);
+  return *mode = CU_STREAM_CAPTURE_MODE_GLOBAL, CUDA_SUCCESS;
+}
+
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
   ENTER_CONTEXT;
   REQUIRE(flags == 0 && own(event)->stream != nullptr);
@@ -369,7 +405,7 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
 #undef cuEventElapsedTime
 extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
   ENTER_CONTEXT;
-  REQUIRE(own(start)->has_time && own(end)->has_time && end->stream->given - end->stream->waiting.size() >= end->place);
+  REQUIRE(own(start)->has_time && own(end)->has_time && end->stream->has_run(end->place));
   return *milliseconds = static_cast<float>(end->place - start->place), CUDA_SUCCESS;
 }
 

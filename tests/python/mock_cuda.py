@@ -1,6 +1,7 @@
 """Builds the mock of CUDA in tests/cuda, and gives the tensors and streams of a library that runs on it."""
 
 import ctypes
+import enum
 import functools
 import os
 import subprocess
@@ -13,7 +14,7 @@ import numpy as np
 
 SOURCE = Path(__file__).resolve().parents[1] / "cuda"
 COMPILE = "g++ -std=c++20 -O1 -shared -fPIC"
-CUDA = 2  # DLPack's number for it
+CUDA = enum.IntEnum("DLDeviceType", {"CUDA": 2}).CUDA  # Libraries give it as an enum, not a plain int.
 
 
 def headers():
@@ -33,7 +34,8 @@ def build(folder):
     ]
     for library, files in {
         "libcuda.so.1": ["driver.cc", "threads.cc"],
-        "libnvrtc.so.13": ["nvrtc.cc"],
+        "libnvrtc.so.13": ["-DMOCK_NVRTC=13", "nvrtc.cc"],
+        "libnvrtc.so.12": ["-DMOCK_NVRTC=12", "nvrtc.cc"],
     }.items():
         output = [f"-Wl,-soname,{library}", "-o", folder / library]
         subprocess.run([*COMPILE.split(), *flags, *files, *output], cwd=SOURCE, check=True)
@@ -79,15 +81,29 @@ def on_stream(stream):
         Tensor.current_stream = before
 
 
-class DLManagedTensor(ctypes.Structure):
+Deleter = ctypes.CFUNCTYPE(None, c_void_p)
+
+
+class DLTensor(ctypes.Structure):
     _fields_ = (
         *(("data", c_void_p), ("device_type", c_int32), ("device", c_int32), ("ndim", c_int32)),
         *(("code", c_uint8), ("bits", c_uint8), ("lanes", c_uint16)),
         *(("shape", POINTER(c_int64)), ("strides", POINTER(c_int64)), ("byte_offset", c_size_t)),
-        *(("context", c_void_p), ("deleter", c_void_p)),
     )
 
 
+class DLManagedTensor(ctypes.Structure):
+    _fields_ = (("tensor", DLTensor), ("context", c_void_p), ("deleter", Deleter))
+
+
+class DLManagedTensorVersioned(ctypes.Structure):
+    _fields_ = (
+        *(("version", c_int32 * 2), ("context", c_void_p), ("deleter", Deleter)),
+        *(("flags", c_size_t), ("tensor", DLTensor)),
+    )
+
+
+FromObject = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.py_object, POINTER(c_void_p))
 CurrentStream = ctypes.CFUNCTYPE(ctypes.c_int, c_int32, c_int32, POINTER(c_void_p))
 KINDS = {"i": 0, "u": 1, "f": 2, "b": 6}
 _capsule = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, c_char_p, c_void_p)(
@@ -98,7 +114,16 @@ _kept = []
 
 
 class ExchangeApi(ctypes.Structure):
-    _fields_ = (("version", c_int32 * 2), ("others", c_void_p * 5), ("current_work_stream", CurrentStream))
+    _fields_ = (
+        *(("version", c_int32 * 2), ("older", c_void_p), ("allocator", c_void_p)),
+        *(("from_object", FromObject), ("others", c_void_p * 2), ("current_work_stream", CurrentStream)),
+    )
+
+
+@FromObject
+def _from_object(tensor, managed):
+    managed[0] = tensor._export(DLManagedTensorVersioned, version=(1, 2))
+    return 0
 
 
 @CurrentStream
@@ -108,9 +133,13 @@ def _current_work_stream(device_type, device, stream):
 
 
 class PlainTensor:
-    """A view of a copy of `base` on a GPU. The copy is only queued, on the current stream."""
+    """A view of a copy of `base` on a GPU. The copy is only queued, on the current stream.
 
-    def __init__(self, base, view=lambda array: array, device=0):
+    `exports` counts the consumers that hold it. If it is `temporary`, the last one's deleter overwrites it.
+    """
+
+    def __init__(self, base, view=lambda array: array, device=0, temporary=False):
+        self.exports, self.temporary = 0, temporary
         self.base, self.device, self.stream = np.array(base), device, Tensor.current_stream
         self.view = view(self.base)
         self.address = c_size_t()
@@ -120,6 +149,24 @@ class PlainTensor:
             source = c_void_p(self.base.ctypes.data)
             call("cuMemcpyHtoDAsync_v2", self.address, source, size, c_void_p(self.stream), device=device)
         _kept.append(self)
+
+    def _delete(self, _managed):
+        if self.temporary and self.exports == 1:
+            other, junk = c_void_p(new_stream()), np.full_like(self.base, 500)
+            source, size = c_void_p(junk.ctypes.data), c_size_t(junk.nbytes)
+            call("cuMemcpyHtoDAsync_v2", self.address, source, size, other)
+            call("cuStreamSynchronize", other)
+        self.exports -= 1
+
+    def _export(self, kind, **fields):
+        view, numbers = self.view, c_int64 * self.view.ndim
+        shape, strides = numbers(*view.shape), numbers(*(stride // view.itemsize for stride in view.strides))
+        offset = view.ctypes.data - self.base.ctypes.data if view.size else 0
+        dtype = KINDS[view.dtype.kind], 8 * view.itemsize, 1
+        tensor = DLTensor(self.address.value, CUDA, self.device, view.ndim, *dtype, shape, strides, offset)
+        _kept.append(managed := kind(tensor=tensor, deleter=Deleter(self._delete), **fields))
+        self.exports += 1
+        return ctypes.addressof(managed)
 
     def __dlpack_device__(self):
         return CUDA, self.device
@@ -131,30 +178,28 @@ class PlainTensor:
             call("cuEventRecord", event, c_void_p(self.stream))
             call("cuStreamWaitEvent", c_void_p(stream), event, 0)
             call("cuEventDestroy_v2", event)
-        view, numbers = self.view, c_int64 * self.view.ndim
-        shape, strides = numbers(*view.shape), numbers(*(stride // view.itemsize for stride in view.strides))
-        offset = view.ctypes.data - self.base.ctypes.data if view.size else 0
-        dtype = KINDS[view.dtype.kind], 8 * view.itemsize, 1
-        _kept.append(
-            DLManagedTensor(self.address.value, CUDA, self.device, view.ndim, *dtype, shape, strides, offset)
-        )
-        return _capsule(ctypes.addressof(_kept[-1]), b"dltensor", None)
+        return _capsule(self._export(DLManagedTensor), b"dltensor", None)
 
 
 class Tensor(PlainTensor):
-    """Its library says which stream is current, as PyTorch does."""
+    """Its library has the exchange table, and so says which stream is current, as PyTorch does."""
 
     current_stream = None
-    _api = ExchangeApi((1, 2), current_work_stream=_current_work_stream)
+    _api = ExchangeApi((1, 2), from_object=_from_object, current_work_stream=_current_work_stream)
     _name = b"dlpack_exchange_api"
     __dlpack_c_exchange_api__ = _capsule(ctypes.addressof(_api), _name, None)
+
+    def __dlpack__(self, *, stream):
+        if self.device != 0:
+            raise BufferError("like PyTorch's, this exports only from the current device")
+        return super().__dlpack__(stream=stream)
 
 
 def to_numpy(array):
     """Takes a tensor through DLPack on the current stream, and waits for that one alone."""
     stream = Tensor.current_stream
     capsule = array.__dlpack__(stream=stream or 1, max_version=(1, 0))
-    tensor = DLManagedTensor.from_address(_pointer(capsule, b"dltensor"))
+    tensor = DLManagedTensor.from_address(_pointer(capsule, b"dltensor")).tensor
     assert (tensor.device_type, tensor.device) == array.__dlpack_device__()
     kind = next(kind for kind, code in KINDS.items() if code == tensor.code)
     result = np.empty(tensor.shape[: tensor.ndim], f"{kind}{tensor.bits // 8}")

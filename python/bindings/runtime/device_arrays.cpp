@@ -7,6 +7,8 @@
 
 #include <bit>
 
+#include "bindings/runtime/held_inputs.h"
+#include "runtime/gpu/cuda_api.h"
 #include "support/dtype.h"
 
 namespace tenfold::python {
@@ -18,34 +20,53 @@ constexpr int cuda = nb::device::cuda::value;
 /// DLPack's numbers for CUDA's legacy default stream, and for a consumer that needs no order.
 constexpr intptr_t legacy_stream = 1, no_stream = -1;
 
+/// Frees an output. One that went to another stream waits for the device, which must not stop Python's other threads.
+struct Release {
+  bool is_shared = false;
+
+  void operator()(void* data) const {
+    std::optional<nb::gil_scoped_release> unlocked;
+    if (is_shared) unlocked.emplace();
+    tenfold_release_on_device(data);
+  }
+};
+
 struct DeviceArray {
-  std::shared_ptr<void> data;
+  std::unique_ptr<void, Release> data;
   tenfold_dtype dtype;
   std::vector<size_t> shape;
   int device;
   void* stream;
 };
 
-/// The table by which a library of tensors offers DLPack to C, from version 1.2 on.
+/// DLPackExchangeAPI: the table by which a library of tensors offers DLPack to C, from version 1.2 on.
 struct ExchangeApi {
   uint32_t major, minor;
   const ExchangeApi* older;
-  void* conversions[4];
+  void* managed_tensor_allocator;
+  int (*managed_tensor_from_py_object_no_sync)(void* object, void** tensor);
+  void *managed_tensor_to_py_object_no_sync, *dltensor_from_py_object_no_sync;
   int (*current_work_stream)(int32_t device_type, int32_t device, void** stream);
 };
 
-/// The stream that the tensor's library is working on, if it says so, and else the default one.
-void* stream_of(nb::handle tensor, int device) {
-  if (nb::isinstance<DeviceArray>(tensor)) return nb::cast<const DeviceArray&>(tensor).stream;
-  const nb::object table = nb::getattr(tensor.type(), "__dlpack_c_exchange_api__", nb::none());
+/// Null if the value's library has none.
+const ExchangeApi* exchange_api_of(nb::handle value) {
+  const nb::object table = nb::getattr(value.type(), "__dlpack_c_exchange_api__", nb::none());
   constexpr const char* name = "dlpack_exchange_api";
   if (PyCapsule_IsValid(table.ptr(), name) == 0) return nullptr;
   const auto* api = static_cast<const ExchangeApi*>(PyCapsule_GetPointer(table.ptr(), name));
   while (api != nullptr && api->major != 1) api = api->older;
-  void* stream = nullptr;
-  if (api != nullptr && api->current_work_stream(cuda, device, &stream) != 0) throw nb::python_error();
-  return stream;
+  return api;
 }
+
+DLPackTensor from_capsule(nb::handle capsule) {
+  DLPackTensor tensor;
+  if (nb::try_cast(capsule, tensor, false) && tensor.is_valid()) return tensor;
+  PyErr_SetString(PyExc_BufferError, "it gave no capsule");
+  throw nb::python_error();
+}
+
+intptr_t dlpack_stream(void* stream) { return stream != nullptr ? std::bit_cast<intptr_t>(stream) : legacy_stream; }
 
 nb::dlpack::dtype dlpack_type(tenfold_dtype dtype) {
   using enum nb::dlpack::dtype_code;
@@ -61,32 +82,62 @@ nb::dlpack::dtype dlpack_type(tenfold_dtype dtype) {
 
 nb::object to_dlpack(nb::pointer_and_handle<DeviceArray> self, std::optional<intptr_t> stream,
                      nb::handle /*max_version*/, std::optional<std::pair<int, int>> device, std::optional<bool> copy) {
-  const DeviceArray& array = *self.p;
+  DeviceArray& array = *self.p;
   if (copy.value_or(false) || (device && *device != std::pair(cuda, array.device)))
     throw nb::buffer_error("a DeviceArray is exported only in place; copy the tensor that it becomes");
-  if (stream != no_stream)
-    Model::check(tenfold_share_with_stream(array.data.get(), std::bit_cast<void*>(stream.value_or(legacy_stream))));
+  if (const intptr_t other = stream.value_or(legacy_stream); other != no_stream) {
+    Model::check(tenfold_share_with_stream(array.data.get(), std::bit_cast<void*>(other)));
+    if (other != dlpack_stream(array.stream)) array.data.get_deleter().is_shared = true;
+  }
   return nb::cast(nb::ndarray<>(array.data.get(), array.shape.size(), array.shape.data(), self.h, nullptr,
                                 dlpack_type(array.dtype), cuda, array.device));
 }
 
 }  // namespace
 
-DeviceCall::DeviceCall(const Model& model, Arguments& arguments) : model_(model), arguments_(arguments) {
+DeviceCall::DeviceCall(const Model& model, Arguments& arguments)
+    : model_(model), arguments_(arguments), borrowed_(arguments.arena()) {
   if (std::string_view(model.description().target).starts_with("cuda"))
-    arguments.capsule_on_gpu = [this](nb::handle value) { return capsule_of(value); };
+    arguments.import_from_gpu = [this](nb::handle value) { return import_tensor(value); };
 }
 
-nb::object DeviceCall::capsule_of(nb::handle tensor) {
-  if (!nb::hasattr(tensor, "__dlpack_device__")) return {};
-  const nb::object place = tensor.attr("__dlpack_device__")();
-  if (static_cast<int>(nb::int_(place[0])) != cuda) return {};
-  if (!stream_) {
-    device_ = static_cast<int>(nb::int_(place[1]));
-    stream_ = stream_of(tensor, device_);
+DLPackTensor DeviceCall::import_tensor(nb::handle value) {
+  const ExchangeApi* api = exchange_api_of(value);
+  if (api == nullptr) return import_through_python(value);
+  void* managed = nullptr;
+  if (api->managed_tensor_from_py_object_no_sync(value.ptr(), &managed) != 0) {
+    PyErr_Clear();  // PyTorch's `__dlpack__` gives the reason more plainly, and as a BufferError.
+    return import_through_python(value);
   }
-  return tensor.attr("__dlpack__")("stream"_a =
-                                       *stream_ != nullptr ? std::bit_cast<intptr_t>(*stream_) : legacy_stream);
+  DLPackTensor tensor = from_capsule(nb::capsule(managed, "dltensor_versioned"));
+  if (tensor.device_type() != cuda) return {};
+
+  void* stream = nullptr;
+  if (api->current_work_stream(cuda, tensor.device_id(), &stream) != 0) throw nb::python_error();
+  void* own = choose_stream(tensor.device_id(), stream);
+  // A tensor on another GPU is refused later.
+  if (own != stream && tensor.device_id() == device_) runtime::cuda::Context::of(device_).order(stream, own);
+  return borrowed_.emplace_back(std::move(tensor));
+}
+
+DLPackTensor DeviceCall::import_through_python(nb::handle value) {
+  if (!nb::hasattr(value, "__dlpack_device__")) return {};
+  const auto [kind, device] = nb::cast<std::pair<int, int>>(value.attr("__dlpack_device__")());
+  if (kind != cuda) return {};
+  const bool is_output = nb::isinstance<DeviceArray>(value);
+  void* own = choose_stream(device, is_output ? nb::cast<const DeviceArray&>(value).stream : nullptr);
+  DLPackTensor tensor = from_capsule(value.attr("__dlpack__")("stream"_a = dlpack_stream(own)));
+  // The runtime reuses an output only after the work that reads it.
+  if (!is_output) borrowed_.push_back(tensor);
+  return tensor;
+}
+
+void* DeviceCall::choose_stream(int device, void* stream) {
+  if (!stream_) {
+    device_ = device;
+    stream_ = stream;
+  }
+  return *stream_;
 }
 
 std::pmr::vector<nb::object> DeviceCall::execute() const {
@@ -94,19 +145,17 @@ std::pmr::vector<nb::object> DeviceCall::execute() const {
   const auto inputs = arguments_.inputs();
   std::pmr::vector<tenfold_output> outputs(specs.size(), arguments_.arena());
   std::vector<DeviceArray> results;
+  void* stream = stream_.value_or(nullptr);
   {
     const nb::gil_scoped_release unlocked;
-    void* stream = stream_.value_or(nullptr);
     Model::check(tenfold_run_on_stream(model_.handle(), inputs.data(), inputs.size(), outputs.data(), stream));
     for (size_t i = 0; i < specs.size(); ++i) {
       const tenfold_output& output = outputs[i];
-      results.push_back({{output.data, tenfold_release_on_device},
-                         specs[i].dtype,
-                         {output.shape, output.shape + specs[i].rank},
-                         device_,
-                         stream});
+      results.push_back(
+          {{output.data, Release()}, specs[i].dtype, {output.shape, output.shape + specs[i].rank}, device_, stream});
     }
   }
+  hold_inputs(borrowed_, device_, stream);
   std::pmr::vector<nb::object> arrays(arguments_.arena());
   for (DeviceArray& result : results) arrays.push_back(nb::cast(std::move(result)));
   return arrays;

@@ -23,12 +23,17 @@ class DeviceCall {
   std::pmr::vector<nb::object> execute() const;
 
  private:
-  nb::object capsule_of(nb::handle tensor);
+  /// Ready on the call's stream, or not valid if the value is not on a GPU.
+  DLPackTensor import_tensor(nb::handle value);
+  DLPackTensor import_through_python(nb::handle value);
+  /// Gives the call's stream, which is the first that was offered.
+  void* choose_stream(int device, void* stream);
 
   const Model& model_;
   Arguments& arguments_;
   std::optional<void*> stream_;
   int device_ = 0;
+  std::pmr::vector<DLPackTensor> borrowed_;  ///< The inputs on the GPU whose memory is another library's.
 };
 
 void bind_device_array(nb::module_& module);

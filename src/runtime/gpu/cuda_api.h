@@ -16,7 +16,8 @@ inline constexpr int capability_major = 75, capability_minor = 76, max_shared_me
 inline constexpr int function_max_dynamic_shared_bytes = 8;
 inline constexpr int pointer_memory_type = 2, pointer_device_ordinal = 9;
 inline constexpr unsigned memory_type_device = 2, stream_non_blocking = 1, event_disable_timing = 2;
-inline constexpr int out_of_memory = 2, stub_library = 34, no_device = 100;
+inline constexpr int out_of_memory = 2, stub_library = 34, no_device = 100, not_ready = 600;
+inline constexpr int capture_mode_relaxed = 2;
 inline constexpr uintptr_t legacy_stream = 1, per_thread_stream = 2;
 
 /// CUDA_KERNEL_NODE_PARAMS_v2.
@@ -28,6 +29,8 @@ struct KernelNode {
   Handle kernel = nullptr, context = nullptr;
 };
 
+/// Its number and the driver's text.
+std::string describe_error(int status);
 [[noreturn]] void fail(const char* function, int status);
 
 template <class... Parameters>
@@ -38,7 +41,7 @@ struct Api {
 
   Function<int, const char**> error_text{library["cuGetErrorString"]};
   Function<unsigned> initialize{library["cuInit"]};
-  Function<int*> count_devices{library["cuDeviceGetCount"]};
+  Function<int*> driver_version{library["cuDriverGetVersion"]}, count_devices{library["cuDeviceGetCount"]};
   Function<int*, int> get_device{library["cuDeviceGet"]};
   Function<int*, int, int> device_attribute{library["cuDeviceGetAttribute"]};
   Function<Handle*, int> retain_context{library["cuDevicePrimaryCtxRetain"]};
@@ -62,9 +65,11 @@ struct Api {
   Function<Handle*, unsigned> make_stream{library["cuStreamCreate"]}, make_event{library["cuEventCreate"]};
   Function<Handle> wait_for_stream{library["cuStreamSynchronize"]};
   Function<Handle, Handle> record_event{library["cuEventRecord"]};
+  Function<Handle> query_event{library["cuEventQuery"]}, wait_for_event{library["cuEventSynchronize"]};
   Function<Handle, Handle, unsigned> follow_event{library["cuStreamWaitEvent"]};
   Function<float*, Handle, Handle> milliseconds_between{library["cuEventElapsedTime"]};
 
+  Function<int*> exchange_capture_mode{library["cuThreadExchangeStreamCaptureMode"]};
   Function<Handle*, unsigned> make_graph{library["cuGraphCreate"]};
   Function<Handle*, Handle, const Handle*, size_t, const KernelNode*> add_node{library["cuGraphAddKernelNode_v2"]};
   Function<Handle*, Handle, unsigned long long> instantiate{library["cuGraphInstantiateWithFlags"]};
@@ -79,16 +84,25 @@ struct Api {
 /// Opens the library on first use.
 const Api& api();
 
-/// A device's primary context, which is also the one that PyTorch and CuPy use. It lives as long as the process.
-struct Context {
-  const Api& driver;
+/// A device without a context, which takes time and hundreds of megabytes to make.
+struct Gpu {
   int number, device;
+
+  static Gpu of(int number);
+
+  int attribute(int which) const;
+  int capability() const { return 10 * attribute(capability_major) + attribute(capability_minor); }
+};
+
+/// A device's primary context, which is also the one that PyTorch and CuPy use. It lives as long as the process.
+struct Context : Gpu {
+  const Api& driver;
   Handle handle;
 
   static const Context& of(int number);
 
-  int attribute(int which) const;
-  int capability() const { return 10 * attribute(capability_major) + attribute(capability_minor); }
+  /// Makes the stream `later` wait for the work so far of `earlier`.
+  void order(Handle earlier, Handle later) const;
   /// Waits until the device is idle first, since the driver need not.
   void free(Address memory) const noexcept;
 };
