@@ -164,9 +164,9 @@ def test_the_next_call_releases_inputs_and_reuses_their_event():
 
 
 def test_held_inputs_do_not_pile_up():
-    model, x = layers(), whole(8, 16)
+    model, other, x = layers(), layers(), whole(8, 16)
     with on_stream(new_stream()):
-        layers()(elsewhere := Tensor(x))
+        other(elsewhere := Tensor(x))
     with on_stream(new_stream()):
         tensor = Tensor(x)
         for _ in range(100):
@@ -204,8 +204,8 @@ def test_a_call_waits_for_the_stream_of_each_input():
 
 
 def test_pytorchs_tensors_on_the_host():
-    torch = pytest.importorskip("torch")
     model, x = layers(), whole(8, 16)
+    torch = pytest.importorskip("torch")  # Only now, since it loads the real NVRTC.
     negated = torch.complex(torch.tensor(x), torch.tensor(-x)).conj().imag
     for tensor in torch.tensor(x), torch.tensor(x, requires_grad=True), negated:
         assert_same(model(tensor), expected(x))
