@@ -13,7 +13,7 @@ class WrongAnswer(Exception):
     """An output differs from the reference."""
 
 
-def check_outputs(actual: Sequence[Array], expected: Sequence[Array]) -> float:
+def check_outputs(actual: Sequence[Array], expected: Sequence[Array], tolerance: float = TOLERANCE) -> float:
     """Returns the worst error as a share of its output's largest value. Integers must match exactly."""
     if len(actual) != len(expected):
         raise WrongAnswer(f"{len(actual)} outputs, expected {len(expected)}")
@@ -28,7 +28,7 @@ def check_outputs(actual: Sequence[Array], expected: Sequence[Array]) -> float:
                 raise WrongAnswer(f"output {number} differs in {differences} of {want.size} elements")
             continue
         error = float(np.abs(got - want).max() / np.abs(want).max())
-        if not error <= TOLERANCE:  # written so that a NaN fails
+        if not error <= tolerance:  # written so that a NaN fails
             raise WrongAnswer(f"output {number} is off by {error:.1e} of its largest value")
         worst = max(worst, error)
     return worst

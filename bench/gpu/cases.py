@@ -85,10 +85,11 @@ class Bert(nn.Module):
 class Case:
     """`bound` says what its speed is held against: a copy's bandwidth, cuBLAS, or eager PyTorch's latency."""
 
-    bound: Literal["memory", "flops", "latency"]
+    bound: Literal["memory", "flops", "tensor cores", "latency"]
     make: Callable[[], nn.Module]
     shapes: list[tuple[int, ...]]
     takes_words: bool = False
+    dtype: str = "float32"
 
     def module(self) -> nn.Module:
         """Matrices keep the size of activations, and the rest is near enough to its default to do so too."""
@@ -106,7 +107,7 @@ class Case:
         random = np.random.default_rng(1)
         if self.takes_words:
             return [random.integers(VOCABULARY, size=shape) for shape in self.shapes]
-        return [4 * random.random(shape, np.float32) - 2 for shape in self.shapes]
+        return [(4 * random.random(shape, np.float32) - 2).astype(self.dtype) for shape in self.shapes]
 
 
 def cases(small: bool) -> dict[str, Case]:
@@ -122,6 +123,7 @@ def cases(small: bool) -> dict[str, Case]:
 
     return {
         "add": streaming(torch.add, square, square),
+        "half_add": Case("memory", lambda: Function(torch.add), [(2 * n, n)] * 2, dtype="float16"),
         "bias_gelu": streaming(lambda x, bias: functional.gelu(x + bias), square, (n,)),
         "batch_norm_relu": Case("memory", normalizer, [(64, 64, n // 64, n // 64)]),
         "row_sum": streaming(lambda x: x.sum(1), square),
@@ -130,6 +132,9 @@ def cases(small: bool) -> dict[str, Case]:
         "softmax": streaming(lambda x: x.softmax(1), rows),
         "layer_norm": Case("memory", lambda: nn.LayerNorm(rows[1]), [rows]),
         "matmul": Case("flops", lambda: Function(torch.matmul), [(n // 2, n // 2)] * 2),
+        "half_matmul": Case(
+            "tensor cores", lambda: Function(torch.matmul), [(n // 2, n // 2)] * 2, dtype="float16"
+        ),
         "mobilenet_v2": Case("latency", mobilenet_v2, [(1, 3, 32, 32) if small else (1, 3, 224, 224)]),
         "bert": Case("latency", Bert, [(1, 16 if small else 128)], takes_words=True),
     }

@@ -39,7 +39,10 @@ def add_case(case: Case, stem: Path, target: str) -> None:
     module, inputs = case.module(), case.inputs()
     tensors = tuple(map(torch.from_numpy, inputs))
     tenfold.compile(torch.export.export(module, tensors), target=target).save(stem.with_suffix(".tenfold"))
-    np.savez(stem.with_suffix(".npz"), allow_pickle=False, **samples([module(*tensors).numpy(), *inputs]))
+    # Most CPUs take minutes for a large product of halves.
+    output = module(*(x.float() if x.is_floating_point() else x for x in tensors)).numpy()
+    output = output.astype(case.dtype) if output.dtype.kind == "f" else output
+    np.savez(stem.with_suffix(".npz"), allow_pickle=False, **samples([output, *inputs]))
 
 
 def main() -> None:

@@ -1,14 +1,11 @@
-"""Builds Tenfold's runtime, checks each model's output, and times it beside PyTorch, in float32 without TF32.
+"""Builds Tenfold's runtime, checks each model's output, and times it beside PyTorch without TF32.
 
 It exits with 1 if an answer is wrong or a model fails, and writes all figures to results.json in the kit.
 """
 
 import argparse
 import json
-import statistics
 import sys
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,37 +13,23 @@ from typing import Any
 import numpy as np
 import torch
 
-from bench.accuracy import WrongAnswer, check_outputs
+from bench.accuracy import TOLERANCE, WrongAnswer, check_outputs
 from bench.gpu.build import build_runtime
 from bench.gpu.cases import Case, cases, samples
+from bench.gpu.timing import DEVICE, Call, seconds_of, use_true_float32
 
 KIT = Path(__file__).resolve().parents[2]
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 GOALS = {
     "memory": (0.85, "of a copy's bandwidth"),
     "flops": (0.8, "of PyTorch's matmul"),
+    "tensor cores": (0.7, "of PyTorch's matmul"),
     "latency": (2.0, "times eager PyTorch"),
 }
 
 
-def wait() -> None:
-    if DEVICE == "cuda":
-        torch.cuda.synchronize()
-
-
-def seconds_of(call: Callable[[], object], case: Case, budget: float) -> float:
-    """The median. A model is waited for after each call, and a kernel after 20, to hide its launch."""
-    calls = 1 if case.bound == "latency" else 20
-    times: list[float] = []
-    warm_up = 3
-    while len(times) < warm_up + 3 or sum(times[warm_up:]) * calls < budget:
-        wait()
-        start = time.perf_counter()
-        for _ in range(calls):
-            call()
-        wait()
-        times.append((time.perf_counter() - start) / calls)
-    return statistics.median(times[warm_up:])
+def seconds_for(call: Call, case: Case, budget: float) -> float:
+    """A model is waited for after each call, and a kernel after 20, to hide its launch."""
+    return seconds_of(call, budget, in_a_row=1 if case.bound == "latency" else 20)
 
 
 def peers(module: Any, case: Case, compiles: bool) -> dict[str, Any]:
@@ -65,21 +48,22 @@ def measure(model: Any, case: Case, stored: dict[str, Any], options: argparse.Na
     # OpenCL takes and gives arrays on the host, so its times include the copies.
     ours = partial(model, *(tensors if model.target.startswith("cuda") else inputs))
     expected = module(*tensors).cpu().numpy()
-    error = 0.0
+    # Two sums that agree in float32 may still be rounded to neighbouring halves.
+    error, tolerance = 0.0, max(TOLERANCE, float(np.finfo(case.dtype).eps))
     for _ in range(3):  # Later calls replay a graph.
         output = torch.from_dlpack(ours()).cpu().numpy()
-        sampled = check_outputs(list(samples([output, *inputs]).values()), list(stored.values()))
-        error = max(error, sampled, check_outputs([output], [expected]))
+        sampled = check_outputs(list(samples([output, *inputs]).values()), list(stored.values()), tolerance)
+        error = max(error, sampled, check_outputs([output], [expected], tolerance))
 
-    seconds = {"tenfold": seconds_of(ours, case, options.seconds)}
+    seconds = {"tenfold": seconds_for(ours, case, options.seconds)}
     for name, peer in peers(module, case, not options.eager_only).items():
         try:
-            seconds[name] = seconds_of(partial(peer, *tensors), case, options.seconds)
+            seconds[name] = seconds_for(partial(peer, *tensors), case, options.seconds)
         except Exception as problem:  # Inductor's errors share no base class
             print(f"{name} failed: {problem}", file=sys.stderr)
     ideal = seconds["eager"]
     if case.bound == "memory":
-        copy = seconds_of(partial(torch.empty_like(tensors[0]).copy_, tensors[0]), case, options.seconds)
+        copy = seconds_for(partial(torch.empty_like(tensors[0]).copy_, tensors[0]), case, options.seconds)
         ideal = copy * sum(x.nbytes for x in [*inputs, expected]) / (2 * inputs[0].nbytes)
     steps = model.profile({spec.name: x for spec, x in zip(model.inputs, inputs, strict=True)})
     kernels = [(step.name, step.seconds) for step in steps]
@@ -108,9 +92,7 @@ def main() -> None:
     sys.path.insert(0, str(build_runtime(KIT / "source")))
     import tenfold
 
-    torch.set_grad_enabled(False)
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cudnn.benchmark = True
+    use_true_float32()
     machine = torch.cuda.get_device_name() if DEVICE == "cuda" else "the CPU"
     print(f"Tenfold for {about['target']}, and PyTorch {torch.__version__} on {machine}")
 

@@ -36,8 +36,12 @@ void on_loops(Compilation& c) {
 
 /// Weights are folded on this machine, whatever the target.
 void lower_halves(Compilation& c) {
-  const bool converts = c.target.architecture == Architecture::AArch64 || contains(c.target.features, "f16c");
-  widen_halves(c.lowered->program, converts && !c.target.gpu);
+  const Target& t = c.target;
+  const auto converts = [&](DType half) {
+    if (t.gpu) return t.gpu->converts(half);
+    return half == DType::Float16 && (t.architecture == Architecture::AArch64 || contains(t.features, "f16c"));
+  };
+  widen_halves(c.lowered->program, filtered<DType>({DType::Float16, DType::BFloat16}, converts));
   widen_halves(c.lowered->folding);
 }
 

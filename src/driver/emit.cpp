@@ -32,9 +32,8 @@ std::string as_c(Compilation& c) {
   return source::c_file(program, c.lowered->signature, weights);
 }
 
-template <GpuApi api>
 std::string as_kernels(Compilation& c) {
-  return source::gpu_file(c.lowered->program, api).text;
+  return source::gpu_file(c.lowered->program, *c.target.gpu).text;
 }
 
 constexpr Form forms[] = {
@@ -45,8 +44,8 @@ constexpr Form forms[] = {
     {"loops", "plan-memory", as_text},
     {"loops-dot", "lower", [](Compilation& c) { return to_dot(c.lowered->program, c.lowered->signature.steps); }},
     {"c", "plan-memory", as_c, "host"},
-    {"opencl", "", as_kernels<GpuApi::OpenCL>, "opencl"},
-    {"cuda", "", as_kernels<GpuApi::Cuda>, "cuda-sm90"},
+    {"opencl", "", as_kernels, "opencl"},
+    {"cuda", "", as_kernels, "cuda-sm90"},
     {"ptx", "", ptx_text, "cuda-sm90"},
     {"llvm", "", [](Compilation& c) { return native::llvm_text(native_part(c), c.target); }},
     {"asm", "", [](Compilation& c) { return native::assembly_text(native_part(c), c.target); }},
@@ -70,7 +69,9 @@ std::string emit(const Graph& graph, std::string_view name, const CompileOptions
   if (!form->target.empty() && api_of(target) != api_of(form->target))
     fail<Unsupported>("cannot emit '{}' for the target '{}': use one such as '{}'", name, target, form->target);
   Progress progress(options);
-  return form->print(Compilation(graph, options, target, progress).advance(form->last_pass));
+  Compilation compilation(graph, options, target, progress);
+  if (form->print == ptx_text) settle_capability(compilation);
+  return form->print(compilation.advance(form->last_pass));
 }
 
 }  // namespace tenfold

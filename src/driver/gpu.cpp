@@ -1,10 +1,12 @@
 #include "driver/gpu.h"
 
+#include <future>
 #include <sstream>
 
 #include "codegen/llvm/backend.h"
 #include "codegen/nvrtc/nvrtc.h"
 #include "codegen/source/gpu.h"
+#include "codegen/source/instructions.h"
 #include "runtime/cpu.h"
 #include "runtime/gpu/device.h"
 #include "support/fail.h"
@@ -14,7 +16,12 @@ namespace {
 
 nvrtc::Compiled compile_cuda(const Compilation& c, const std::string& source) {
   c.progress.report("code for " + c.target.cpu);
-  return nvrtc::Compiler(c.options.package_folders, c.target.gpu->capability).compile(source);
+  const nvrtc::Compiler compiler(c.options.package_folders, c.target.gpu->capability);
+  if (!source::has_own_generation_code(c.lowered->program)) return compiler.compile(source, nvrtc::Reach::AllLater);
+  auto for_later = std::async([&] { return compiler.compile(source, nvrtc::Reach::OnlyLater); });
+  nvrtc::Compiled compiled = compiler.compile(source, nvrtc::Reach::OwnGeneration);
+  compiled.ptx = for_later.get().ptx;
+  return compiled;
 }
 
 }  // namespace
@@ -32,7 +39,9 @@ Target resolve_target(const std::string& name) {
 void settle_capability(Compilation& c) {
   if (!c.target.gpu || c.target.gpu->api != GpuApi::Cuda || c.target.gpu->capability != 0) return;
   try {
-    c.target.gpu->capability = runtime::cuda_capability(c.options.device);
+    const auto [capability, multiprocessors] = runtime::ask_cuda_about(c.options.device);
+    c.target.gpu = describe_cuda(capability);
+    c.target.gpu->multiprocessors = multiprocessors;
   } catch (const Unsupported& error) {
     fail<Unsupported>("{}; to compile without a GPU, name one, as in the target cuda-sm90", error.what());
   }
@@ -48,7 +57,7 @@ Program native_part(const Compilation& c) {
 
 DeviceCode device_code(const Compilation& c) {
   if (!c.target.gpu) return {};
-  DeviceCode code = source::gpu_file(c.lowered->program, c.target.gpu->api);
+  DeviceCode code = source::gpu_file(c.lowered->program, *c.target.gpu);
   if (c.target.gpu->api == GpuApi::OpenCL) return code;
   nvrtc::Compiled compiled = compile_cuda(c, code.text);
   code.text = std::move(compiled.ptx);
@@ -57,8 +66,7 @@ DeviceCode device_code(const Compilation& c) {
 }
 
 std::string ptx_text(Compilation& c) {
-  settle_capability(c);
-  const nvrtc::Compiled compiled = compile_cuda(c, source::gpu_file(c.lowered->program, GpuApi::Cuda).text);
+  const nvrtc::Compiled compiled = compile_cuda(c, source::gpu_file(c.lowered->program, *c.target.gpu).text);
   std::string text, line;
   for (std::istringstream log(compiled.log); std::getline(log, line);) text += "// " + line + "\n";
   return text + compiled.ptx;

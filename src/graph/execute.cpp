@@ -138,8 +138,7 @@ class Program {
   }
 
   static Action prepare(const Break&) { fail("a loop program cannot leave a loop early"); }
-  static Action prepare(const Barrier&) { fail("a loop program cannot wait for other threads"); }
-  static Action prepare(const Allreduce&) { return prepare(Barrier{}); }
+  static Action prepare(const OfThreads auto&) { fail("a loop program cannot wait for other threads"); }
   static Action prepare(const Launch&) { fail("a loop program cannot launch kernels"); }
 
   std::unordered_map<ArrayRef, HostArray> own_;

@@ -152,8 +152,7 @@ class Writer {
     return {{"kind", "allocate"}, {"array", write(s.array)}, {"memory", memory_names.at(static_cast<size_t>(s.memory))}};
   }
   static Json fields(const Break&) { fail("a loop program cannot leave a loop early"); }
-  static Json fields(const Barrier&) { fail("a loop program cannot wait for other threads"); }
-  static Json fields(const Allreduce&) { return fields(Barrier{}); }
+  static Json fields(const OfThreads auto&) { fail("a loop program cannot wait for other threads"); }
   static Json fields(const Launch&) { fail("a loop program cannot launch kernels"); }
   // clang-format on
 

@@ -2,9 +2,11 @@
 
 #include <unordered_map>
 
+#include "expr/index.h"
 #include "expr/print.h"
 #include "support/lists.h"
 #include "support/visit.h"
+#include "target/multiply_unit.h"
 
 namespace tenfold {
 namespace {
@@ -60,6 +62,19 @@ class Printer {
           return line("allreduce {} over {}: {} -> {}",
                       {arguments(a.totals, {}), fmt::format("{} threads, {} apart", a.width, a.stride),
                        show(joined(a.left, a.right)), show(a.combined)});
+        },
+        [&](const Copy& c) {
+          return line("copy {} to {} from {} if {}",
+                      {std::to_string(c.count), show(c.to), show(c.from), show(c.condition)});
+        },
+        [&](const Multiply& m) {
+          const Exprs axes = {m.row, m.column, m.depth};
+          return line("{} += {} for {} in {}",
+                      {fmt::format("{} {}", m.unit->name, show(load(m.totals, {m.first}))),
+                       show(Exprs{m.left, m.right}), show(axes), show(extents_of(axes))});
+        },
+        [&](const Await& a) {
+          return line("await {} but {}", {a.totals ? naming_.array(a.totals) : "copies", std::to_string(a.unfinished)});
         },
         [&](const Allocate& a) {
           return line("{}: {}{} in {}",

@@ -1,5 +1,9 @@
 #include "loops/statement.h"
 
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
 #include "expr/index.h"
 #include "support/lists.h"
 #include "support/visit.h"
@@ -30,6 +34,12 @@ void visit_fields(Kind& s, const OnExpr& expr, const OnArray& array, const OnBlo
   } else if constexpr (std::is_same_v<K, Allreduce>) {
     std::ranges::for_each(s.totals, array);
     exprs(s.left), exprs(s.right), exprs(s.combined);
+  } else if constexpr (std::is_same_v<K, Copy>) {
+    expr(s.to), expr(s.from), expr(s.condition);
+  } else if constexpr (std::is_same_v<K, Multiply>) {
+    array(s.totals), expr(s.first), expr(s.left), expr(s.right), expr(s.row), expr(s.column), expr(s.depth);
+  } else if constexpr (std::is_same_v<K, Await>) {
+    if (s.totals) array(s.totals);
   } else if constexpr (std::is_same_v<K, Allocate>) {
     array(s.array), exprs(s.output_shape);
     if (s.place.defined()) expr(s.place);
@@ -51,6 +61,26 @@ void append(Block& block, const Block& more) { block.insert(block.end(), more.be
 std::string_view name_of(LoopKind kind) {
   constexpr std::string_view names[] = {"serial", "parallel", "unrolled", "vectorized", "grid", "threads"};
   return names[static_cast<int>(kind)];
+}
+
+int64_t Allreduce::exchanged() const {
+  // So that a block of 256 threads needs at most 16 KB for them.
+  constexpr int64_t most_bytes = 64;
+  int64_t bytes = 0;
+  for (const ArrayRef& total : totals) bytes += size_of(total->dtype);
+  const int64_t most = static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(most_bytes / bytes, 1)));
+  return width * stride > 256 ? 1 : std::gcd(totals[0]->shape[0]->high, most);
+}
+
+std::map<std::pair<size_t, DType>, int64_t> exchanged_elements(const std::vector<Allreduce>& allreduces) {
+  std::map<std::pair<size_t, DType>, int64_t> counts;
+  for (const Allreduce& allreduce : allreduces) {
+    for (size_t i = 0; i < allreduce.totals.size(); ++i) {
+      int64_t& count = counts[{i, allreduce.totals[i]->dtype}];
+      count = std::max(count, allreduce.exchanged());
+    }
+  }
+  return counts;
 }
 
 ArrayRef make_array(std::string name, DType dtype, Shape shape) {

@@ -16,7 +16,9 @@
 // expressions may load from device memory. Serial work is a kernel of one block and one thread.
 #pragma once
 
+#include <concepts>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <variant>
@@ -26,6 +28,7 @@
 
 namespace tenfold {
 
+struct MultiplyUnit;
 struct StatementNode;
 using Statement = std::shared_ptr<const StatementNode>;
 using Block = std::vector<Statement>;
@@ -85,18 +88,53 @@ struct Prefetch {
 /// Waits for all threads of the block, which then see each other's stores to Shared memory.
 struct Barrier {};
 
-/// Combines partial results across threads, element by element, and leaves the totals in place for each of them.
+/// Combines partial results across threads, element by element, and leaves the totals in the first of each group.
 /// Thread `t` is in a group with the `width` threads that differ from it only in `t / stride % width`.
 ///
 /// Both numbers are powers of two, and the block's thread count is a multiple of their product and of 32. The reducer
 /// is associative and commutative, and the order must be the same on each run. Lowering leaves shared memory free for
-/// one element of each of `totals` for each thread, for the largest Allreduce of the kernel. The printer declares that,
-/// and adds the barriers that its use and reuse need.
+/// each thread's `exchanged_elements`. The printer declares that, and adds the barriers that its use and reuse need.
 struct Allreduce {
   std::vector<ArrayRef> totals;  ///< In Registers, all of one size: one for each component of the reducer.
   Exprs left, right, combined;   ///< The reducer. `combined` uses only the variables `left` and `right`, and no load.
   int64_t width = 1, stride = 1;
+
+  /// How many elements of each of `totals` pass through shared memory at once. It divides their size.
+  int64_t exchanged() const;
 };
+
+/// For each position among `totals` and each type there, the most elements that one of them exchanges at once.
+std::map<std::pair<size_t, DType>, int64_t> exchanged_elements(const std::vector<Allreduce>& allreduces);
+
+/// Starts to copy `count` adjacent elements to Shared memory, or zeros unless `condition` holds. Both places are given
+/// as loads, and are aligned to the size of the copy.
+struct Copy {
+  Expr to, from, condition;
+  int64_t count = 1;
+};
+
+/// The threads of a multiply unit add `left * right` to their sums, for all values of the axes `row`, `column` and
+/// `depth`. The factors are loads of Shared memory. A thread's sums lie in `totals` from the element `first` on, by tile
+/// of the unit's rows, then by eight columns, then row-major. A unit that runs alone has only started on this.
+struct Multiply {
+  const MultiplyUnit* unit = nullptr;
+  ArrayRef totals;
+  Expr first;
+  Expr left, right;
+  Expr row, column, depth;
+};
+
+/// Waits for this thread's Multiplies into `totals`, but for the last `unfinished`. Without `totals` it waits for its
+/// Copies, where all since the Await before count as one.
+struct Await {
+  ArrayRef totals;
+  int64_t unfinished = 0;
+};
+
+/// The statements that only a GPU's kernels hold.
+template <class Kind>
+concept OfThreads = std::same_as<Kind, Barrier> || std::same_as<Kind, Allreduce> || std::same_as<Kind, Copy> ||
+                    std::same_as<Kind, Multiply> || std::same_as<Kind, Await>;
 
 enum class Memory : uint8_t {
   Registers,   ///< The thread's own. Small, of constant size, and best indexed by constants.
@@ -129,7 +167,7 @@ struct Launch {
 };
 
 struct StatementNode
-    : std::variant<For, If, Break, Let, Store, Assert, Prefetch, Barrier, Allreduce, Allocate, Launch> {
+    : std::variant<For, If, Break, Let, Store, Assert, Prefetch, Barrier, Allreduce, Copy, Multiply, Await, Allocate, Launch> {
   using Kind = variant;
   using variant::variant;
   const Kind& kind() const { return *this; }
@@ -154,6 +192,14 @@ Block guarded(const Expr& condition, Block body);
 
 /// Calls `visitor` on every statement, outer ones first.
 void for_each_statement(const Block& block, const std::function<void(const Statement&)>& visitor);
+template <class Kind>
+std::vector<Kind> all_of_kind(const Block& block) {
+  std::vector<Kind> found;
+  for_each_statement(block, [&](const Statement& s) {
+    if (const auto* kind = as<Kind>(s)) found.push_back(*kind);
+  });
+  return found;
+}
 /// The expressions that a statement itself holds, without those of the blocks inside it.
 Exprs expressions_of(const Statement& s);
 /// The expressions of all statements in a block, at any depth.

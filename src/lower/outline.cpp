@@ -37,6 +37,8 @@ void find_parameters(Kernel& kernel) {
     if (const auto* local = as<Allocate>(s)) known.insert(local->array.get());
     if (const auto* store = as<Store>(s)) use_array(store->array);
     if (const auto* hint = as<Prefetch>(s)) use_array(hint->array);
+    if (const auto* multiply = as<Multiply>(s))
+      known.insert({multiply->row.get(), multiply->column.get(), multiply->depth.get()});
     if (const auto* allreduce = as<Allreduce>(s)) {
       for (const Expr& operand : joined(allreduce->left, allreduce->right)) known.insert(operand.get());
     }

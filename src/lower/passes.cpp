@@ -21,12 +21,12 @@ void apply_rule(Program& program, const Rewriter::Rule& rule) {
   });
 }
 
-Expr widen_half(bool converts_float16, const Expr& e) {
+Expr widen_half(const std::vector<DType>& converted, const Expr& e) {
   constexpr Op moves_bits[] = {Op::Const, Op::Var, Op::Load, Op::Bitcast, Op::Select, Op::Check, Op::Masked};
   const auto half = [](const Expr& part) { return is_half(part.dtype()); };
   if (contains(moves_bits, e.op()) || !(half(e) || std::ranges::any_of(e->args, half))) return e;
 
-  const auto is_native = [&](const Expr& part) { return converts_float16 && part.dtype() == DType::Float16; };
+  const auto is_native = [&](const Expr& part) { return contains(converted, part.dtype()); };
   const Exprs args = mapped(e->args, [&](const Expr& arg) {
     if (is_native(arg)) return cast(DType::Float32, arg);
     return half(arg) ? half_bits_to_float(arg.dtype(), bitcast(DType::UInt16, arg)) : arg;
@@ -53,8 +53,8 @@ Block unrolled(const Statement& s) {
 
 }  // namespace
 
-void widen_halves(Program& program, bool converts_float16) {
-  apply_rule(program, std::bind_front(widen_half, converts_float16));
+void widen_halves(Program& program, const std::vector<DType>& converted) {
+  apply_rule(program, std::bind_front(widen_half, converted));
 }
 
 void expand_math(Program& program) { apply_rule(program, lower_math); }

@@ -14,9 +14,9 @@ void specialize_interiors(Program& program);
 /// Packs the buffers of the workspace into one allocation, in which those with disjoint lifetimes share memory.
 void plan_memory(Program& program);
 
-/// Does arithmetic on 16-bit floats in float32, so that what is left of those types only moves bits. With
-/// `converts_float16`, casts between float16 and float32 are left too, for a processor that has them.
-void widen_halves(Program& program, bool converts_float16 = false);
+/// Does arithmetic on 16-bit floats in float32, so that what is left of those types only moves bits. Casts between
+/// float32 and the `converted` types are left too, for a processor that has instructions for them.
+void widen_halves(Program& program, const std::vector<DType>& converted = {});
 
 /// Replaces math functions by polynomials.
 void expand_math(Program& program);
@@ -24,8 +24,10 @@ void expand_math(Program& program);
 /// Writes out each iteration of the unrolled loops.
 void unroll_loops(Program& program);
 
-/// For a GPU. Afterwards each vector loop is one store of a load, which moves 2 or 4 adjacent elements between
+/// For a GPU. Afterwards each vector loop is one store of a load, which moves 2, 4 or 8 adjacent elements between
 /// registers and memory that is aligned to their whole size.
 void widen_accesses(Program& program);
+/// How many values of `lane` give adjacent values of `index` that are aligned to their count: a power of two up to `most`.
+int64_t aligned_run(const Expr& index, const Expr& lane, int64_t most);
 
 }  // namespace tenfold

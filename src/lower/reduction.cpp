@@ -4,6 +4,7 @@
 
 #include "expr/index.h"
 #include "lower/gpu/barriers.h"
+#include "lower/gpu/multiply.h"
 #include "lower/masks.h"
 #include "schedule/bounds.h"
 #include "support/fail.h"
@@ -95,6 +96,15 @@ class ReductionWriter {
 
  private:
   int end() const { return static_cast<int>(levels_.size()); }
+  /// The first of the loops that a multiply unit runs, or the end.
+  int unit_level() const {
+    const LoopNest& nest = writer_.iteration.nest();
+    return nest.tensorization ? nest.position_of(nest.tensorization->depth) : end();
+  }
+  Expr first_in_unit(const Accumulators& totals) const {
+    const Exprs vars = mapped(levels_between(unit_level(), end()), [&](int level) { return levels_[level].var; });
+    return substitute(totals.values()[0], pair_up(vars, Exprs(vars.size(), 0)));
+  }
   bool reduces(const Guard& guard) const { return levels_[guard.levels[0]].reduces; }
   bool has_vector(const Guard& guard) const {
     return levels_.back().kind == LoopKind::Vector && contains(guard.levels, end() - 1);
@@ -123,7 +133,8 @@ class ReductionWriter {
     block = joined(std::move(block), over_tile(totals.levels, [&] { return totals.assign(start); }));
 
     const int inner = next_restart(begin);
-    Block loops = writer_.write(levels_between(begin, inner), [&] {
+    Block loops = writer_.write(levels_between(begin, std::min(inner, unit_level())), [&] {
+      if (inner > unit_level()) return write_multiply(formula_, writer_.iteration, first_in_unit(totals));
       if (inner == end()) return totals.assign(updated(totals.values()));
       return accumulate(inner, reducer_.identity, [&](const Accumulators& part) {
         return over_tile(part.levels, [&] { return totals.assign(reducer_(totals.values(), part.values())); });
@@ -222,7 +233,7 @@ class ReductionWriter {
     return block;
   }
 
-  /// Leaves the totals in all threads that share them, and gives the condition that picks one of those.
+  /// Leaves the totals in the first of the threads that share them, and gives the condition that picks that one.
   Expr combine_threads(const Accumulators& totals, Block& block) const {
     Expr is_first = thread_index() < writer_.iteration.threads();
     int64_t stride = 1;

@@ -1,5 +1,6 @@
 // A GPU's thread has no vector arithmetic, but one wide load or store moves several elements for the price of one.
 // So a vector loop becomes wide loads into registers, an unrolled loop on those, and wide stores.
+#include <bit>
 #include <unordered_set>
 
 #include "expr/index.h"
@@ -43,12 +44,11 @@ class Widener {
   /// How many lanes one access can serve; 1 if they are not adjacent and aligned.
   int64_t width_of(const ArrayRef& array, const Expr& index) const {
     const Expr base = substitute(index, {{lane_, 0}});
-    if (registers_.contains(array) || uses_any(base, varying_) || base + lane_ != index) return 1;
+    if (registers_.contains(array) || uses_any(base, varying_)) return 1;
     if (std::ranges::any_of(find_all({base}, Op::Load), [&](const Expr& e) { return contains(stored_, e->array); }))
       return 1;
-    int64_t width = std::min(4, Gpu::access_bytes / size_of(array->dtype));
-    while (width > 1 && (lanes_ % width != 0 || !proven(eq(base % width, 0)))) width /= 2;
-    return width;
+    constexpr int most_lanes = 8;
+    return aligned_run(index, lane_, std::min(most_lanes, Gpu::access_bytes / size_of(array->dtype)));
   }
 
   ArrayRef add_registers(const ArrayRef& like) {
@@ -114,6 +114,14 @@ Block widened(const For& loop, const Arrays& registers) {
 }
 
 }  // namespace
+
+int64_t aligned_run(const Expr& index, const Expr& lane, int64_t most) {
+  const Expr base = substitute(index, {{lane, 0}});
+  if (lane.extent().is(1) || base + lane != index) return 1;
+  auto width = static_cast<int64_t>(std::bit_floor<uint64_t>(most));
+  while (width > 1 && !((lane.extent() % width).is(0) && proven(eq(base % width, 0)))) width /= 2;
+  return width;
+}
 
 void widen_accesses(Program& program) {
   for (Kernel& kernel : program.kernels) {

@@ -151,6 +151,17 @@ bool unpacks_weights(const Schedule& schedule, const Stage& stage) {
   return reader != nullptr && !reader->folded && compressed_source(stage.formula()->values[0], stage.axes());
 }
 
+/// A GPU widens a half in one instruction, and its tensor cores take them as they are.
+void inline_widened_halves(Planner& planner) {
+  for (Stage* stage : planner.free_stages()) {
+    if (!can_inline(*stage) || stage->outputs.size() != 1 || !half_within(stage->formula()->values[0]).defined())
+      continue;
+    for (Stage* reader : planner.schedule.readers(*stage)) {
+      if (fits_into(*stage, *reader)) planner.schedule.inline_into(*stage, *reader);
+    }
+  }
+}
+
 bool is_worth_inlining(const Schedule& schedule, const Stage& stage) {
   double evaluations = 0;
   for (const Stage* reader : schedule.readers(stage)) {
@@ -193,6 +204,7 @@ void inline_stages(Planner& planner) {
       if (belongs_in_reader(schedule, *stage)) schedule.inline_stage(*stage);
     }
   }
+  if (planner.target.gpu) inline_widened_halves(planner);
   // Index maps go forward, so that a chain of them collapses before any reader judges it.
   for (Stage* stage : planner.free_stages()) {
     inline_numbers(schedule, *stage);

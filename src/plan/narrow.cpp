@@ -10,6 +10,14 @@
 
 namespace tenfold {
 
+Expr half_within(const Expr& value) {
+  if (value.op() == Op::Cast && value.dtype() == DType::Float32)
+    return value.arg(0).op() == Op::Load && is_half(value.arg(0).dtype()) ? value.arg(0) : Expr();
+  const bool is_padded = value.op() == Op::Select && value.arg(2) == constant(value.dtype(), 0);
+  const Expr inside = is_padded ? half_within(value.arg(1)) : Expr();
+  return inside.defined() ? select(value.arg(0), inside, constant(inside.dtype(), 0)) : inside;
+}
+
 std::optional<Expr> compressed_source(const Expr& value, const Exprs& axes) {
   constexpr int64_t most_instructions = 6;
   const Exprs loads = find_all({value}, Op::Load);

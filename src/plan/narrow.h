@@ -6,6 +6,9 @@
 
 namespace tenfold {
 
+/// The 16-bit float that `value` only widens, and perhaps pads with zeros. Else undefined.
+Expr half_within(const Expr& value);
+
 /// The one load in `value`, if a few instructions turn that into more bytes than it has. `axes` are those of `value`.
 std::optional<Expr> compressed_source(const Expr& value, const Exprs& axes);
 /// What a contraction takes from memory for each factor: the factor itself, or the constant that it is unpacked from.

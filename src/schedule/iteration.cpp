@@ -194,6 +194,10 @@ Substitution Iteration::values(const Exprs& clamped) const {
   });
 }
 
+Substitution Iteration::values_with(const Substitution& given) const {
+  return compose_all([&](const Expr& axis, const Expr& value) { return given.contains(axis) ? given.at(axis) : value; });
+}
+
 Substitution Iteration::spans(int level) const {
   return compose_all([&](const Expr& axis, const Expr& value) {
     return std::ranges::min(levels_of(axis)) > level ? tenfold::axis(extents_.at(axis), axis->text) : value;

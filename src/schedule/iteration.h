@@ -36,11 +36,14 @@ class Iteration {
 
   /// Each of the formula's axes. Those in `clamped`, which are axes of guards, stop at their last index.
   Substitution values(const Exprs& clamped = {}) const;
+  /// The same, with other values for some of the axes that are or were loops.
+  Substitution values_with(const Substitution& given) const;
   /// The same, with a new axis for whatever the loops inside `level` cover wholly, which keeps intervals exact.
   Substitution spans(int level) const;
   /// From each axis that is or was a loop to its place in the region, in terms of the loops' variables.
   const Substitution& variables() const { return values_; }
 
+  const LoopNest& nest() const { return nest_; }
   /// The loops of one kind that are bound, x first.
   std::vector<Level> bound_levels(LoopKind kind) const;
   /// How many threads the loops are bound to. Any more that the block has are idle in them.

@@ -6,7 +6,7 @@
 #include "expr/walk.h"
 #include "support/fail.h"
 #include "support/lists.h"
-#include "target/target.h"
+#include "target/multiply_unit.h"
 
 namespace tenfold {
 namespace {
@@ -41,6 +41,8 @@ int LoopNest::position_of(const Expr& axis) const {
 
 Loop& LoopNest::serial_loop(const Expr& axis, std::string_view action) {
   Loop& loop = loops[position_of(axis)];
+  if (tensorization && axis == tensorization->depth)
+    fail("cannot {} '{}' of stage '{}': it is a unit's; do that before tensorize", action, axis, name);
   if (loop.kind != LoopKind::Serial) {
     fail("cannot {} '{}' of stage '{}': it is already {}; split it first, and use one part for each", action, axis,
          name, loop.is_bound() ? "bound to " + loop.mode() : loop.mode());
@@ -63,6 +65,7 @@ LoopNest::Parts LoopNest::split(const Expr& whole, const Expr& factor) {
   place->axis = parts.outer;
   loop.axis = parts.inner;
   loop.restarts = false;
+  loop.buffers = 1;
   loops.insert(place + 1, loop);
   return parts;
 }
@@ -101,6 +104,11 @@ LoopNest& LoopNest::reorder(const Exprs& axes) {
   if (!std::ranges::equal(ordered(loops), ordered(result), {}, &Loop::axis, &Loop::axis)) {
     fail("cannot reorder stage '{}': its updates apply in order, so {} must keep theirs", name,
          names_of(ordered(loops)));
+  }
+  if (tensorization) {
+    const int first = position_of(tensorization->depth) - 1;
+    if (!std::ranges::equal(std::span(loops).subspan(first), std::span(result).subspan(first)))
+      fail("cannot reorder stage '{}': the loops of its unit must stay innermost; reorder before tensorize", name);
   }
   loops = std::move(result);
   return *this;
@@ -202,7 +210,48 @@ LoopNest& LoopNest::prefetch(PrefetchHint hint) {
   return *this;
 }
 
+LoopNest& LoopNest::pipeline(const Expr& axis, int64_t buffers) {
+  constexpr int64_t most = 16;
+  Loop& loop = serial_loop(axis, "pipeline");
+  if (buffers < 1 || buffers > most)
+    fail("cannot pipeline '{}' of stage '{}' with {} buffers: choose 1 to {}", axis, name, buffers, most);
+  loop.buffers = buffers;
+  return *this;
+}
+
+LoopNest& LoopNest::tensorize(std::string_view unit_name, const Expr& rows, const Expr& columns, const Expr& depth) {
+  const auto refuse = [&](const std::string& reason) {
+    fail("cannot tensorize stage '{}' with {:?}: {}", name, unit_name, reason);
+  };
+  const MultiplyUnit* unit = std::ranges::find(multiply_units, unit_name, &MultiplyUnit::name);
+  if (unit == std::end(multiply_units))
+    refuse(fmt::format("the units are {}", fmt::join(mapped(multiply_units, std::mem_fn(&MultiplyUnit::name)), ", ")));
+  for (const auto& [loop, step] : {std::pair(rows, unit->rows), {columns, unit->columns}, {depth, unit->depth}}) {
+    if (serial_loop(loop, "tensorize").reduces != (loop == depth) || rows == columns)
+      refuse("give it two loops of the result, and then one of the reduction");
+    const int64_t extent = loop.extent().as_int().value_or(0);
+    if (extent < 1 || extent > unit->most_columns || extent % step != 0)
+      refuse(fmt::format("the extent of '{}' must be a multiple of {}, up to {}", loop, step, unit->most_columns));
+  }
+
+  // Into the places that the unit gives each thread's sums.
+  LoopNest nest = *this;
+  const auto [tile, in_tile] = nest.split(rows, unit->rows);
+  const auto [warp, in_warp] = nest.split(in_tile, MultiplyUnit::rows_of_warp);
+  const auto [half, row] = nest.split(in_warp, 8);
+  const auto [eight, in_eight] = nest.split(columns, 8);
+  const auto [pair, element] = nest.split(in_eight, 2);
+  const Exprs inner = {warp, row, pair, depth, tile, eight, half, element};
+  const Exprs all = mapped(nest.loops, std::mem_fn(&Loop::axis));
+  nest.reorder(joined(filtered(all, [&](const Expr& loop) { return !contains(inner, loop); }), inner));
+  nest.bind(nest.fuse(nest.fuse(warp, row), pair), "thread.x");
+  nest.unroll(tile).unroll(eight).unroll(half).vectorize(element);
+  nest.tensorization = {unit, rows, columns, depth};
+  return *this = std::move(nest);
+}
+
 void LoopNest::drop_reduction_loops() {
+  tensorization.reset();
   std::erase_if(loops, [](const Loop& loop) { return loop.reduces; });
   std::erase_if(prefetches, [&](const PrefetchHint& hint) { return !has_loop(hint.loop) || !has_loop(hint.along); });
 }

@@ -2,6 +2,7 @@
 // then the ones that `split` and `fuse` return.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -20,6 +21,7 @@ struct Loop {
 
   int64_t parts = 1;  ///< Tasks that share out the destination of an ordered loop.
   int dimension = 0;  ///< Of a bound loop: 0 for x, 1 for y and 2 for z.
+  int64_t buffers = 1;  ///< The iterations for which shared memory holds the stages that are computed at this loop.
 
   bool operator==(const Loop&) const = default;
   /// Whether it belongs to a register tile.
@@ -46,6 +48,12 @@ struct PrefetchHint {
   Expr loop, along, shift = 0, offset = 0;
 };
 
+/// The loops, as they were before `tensorize` split them, whose products a unit computes.
+struct Tensorization {
+  const MultiplyUnit* unit;
+  Expr rows, columns, depth;
+};
+
 class LoopNest {
  public:
   struct Parts {
@@ -70,6 +78,10 @@ class LoopNest {
   /// Reduces each iteration of a reduction loop on its own, so that the rounding error of a long sum grows slowly.
   LoopNest& accumulate_in_blocks(const Expr& axis);
   LoopNest& prefetch(PrefetchHint hint);
+  /// Keeps `buffers` iterations' worth of the stages that a loop computes in shared memory, and fills those ahead.
+  LoopNest& pipeline(const Expr& axis, int64_t buffers);
+  /// Gives three loops of constant extent, which become the innermost, to a multiply unit. Its threads are thread.x.
+  LoopNest& tensorize(std::string_view unit, const Expr& rows, const Expr& columns, const Expr& depth);
 
   /// Forgets the reduction loops, once another stage has taken over that work.
   void drop_reduction_loops();
@@ -83,6 +95,7 @@ class LoopNest {
   std::vector<Loop> loops;  ///< Outermost first.
   std::vector<std::variant<Split, Fusion>> relations;
   std::vector<PrefetchHint> prefetches;
+  std::optional<Tensorization> tensorization;
 
  private:
   Loop& serial_loop(const Expr& axis, std::string_view action);

@@ -7,6 +7,7 @@
 #include "schedule/schedule.h"
 #include "support/lists.h"
 #include "support/visit.h"
+#include "target/multiply_unit.h"
 
 namespace tenfold {
 namespace {
@@ -22,6 +23,7 @@ void rewrite_nest(LoopNest& nest, const ExpressionMap& expression, const ArrayMa
         relation, [&](Split& s) { each(s.whole, s.outer, s.inner, s.factor); },
         [&](Fusion& f) { each(f.outer, f.inner, f.whole); });
   }
+  if (auto& t = nest.tensorization) each(t->rows, t->columns, t->depth);
   for (PrefetchHint& hint : nest.prefetches) {
     each(hint.loop, hint.along, hint.shift, hint.offset);
     hint.array = array(hint.array);
@@ -72,9 +74,13 @@ std::shared_ptr<const Pin> pin_of(const Stage& stage, bool encloses_others) {
 std::string describe(const LoopNest& nest, const Node& node, const std::function<std::string(const Expr&)>& name) {
   std::string text;
   const auto add = [&](const auto&... numbers) { ((text += fmt::format("{} ", numbers)), ...); };
-  const auto& [title, loops, relations, prefetches] = nest;
-  for (const auto& [axis, kind, reduces, ordered, restarts, parts, dimension] : loops)
-    add(name(axis), name_of(kind), reduces, ordered, restarts, parts, dimension);
+  const auto& [title, loops, relations, prefetches, tensorization] = nest;
+  for (const auto& [axis, kind, reduces, ordered, restarts, parts, dimension, buffers] : loops)
+    add(name(axis), name_of(kind), reduces, ordered, restarts, parts, dimension, buffers);
+  if (tensorization) {
+    const auto& [unit, rows, columns, depth] = *tensorization;
+    add(unit->name, fmt::to_string(fmt::join(mapped(Exprs{rows, columns, depth}, name), " ")));
+  }
   for (const auto& relation : relations) {
     const Exprs parts = match(
         relation, [](const Split& s) { return Exprs{s.whole, s.outer, s.inner, s.factor}; },

@@ -3,6 +3,7 @@
 
 #include "schedule/schedule.h"
 #include "support/lists.h"
+#include "target/multiply_unit.h"
 
 namespace tenfold {
 namespace {
@@ -18,7 +19,8 @@ std::string describe(const Layout& layout) {
 
 std::string describe(const Loop& loop) {
   const std::string kind = loop.kind == LoopKind::Serial ? "" : loop.mode() + " ";
-  return fmt::format("{}{} < {}", kind, loop.axis, loop.axis.extent());
+  const std::string buffers = loop.buffers > 1 ? fmt::format(" in {} buffers", loop.buffers) : "";
+  return fmt::format("{}{} < {}{}", kind, loop.axis, loop.axis.extent(), buffers);
 }
 
 std::string place_of(const Stage& stage) {
@@ -39,6 +41,7 @@ std::string to_string(Schedule& schedule) {
     if (stage->loops.empty()) continue;
     text +=
         fmt::format("    for {}\n", fmt::join(mapped(stage->loops, [](const Loop& l) { return describe(l); }), ", "));
+    if (const auto& t = stage->tensorization) text += fmt::format("    on {} from {}\n", t->unit->name, t->depth);
   }
   return text;
 }

@@ -35,6 +35,8 @@ class SharedLibrary {
     return {symbol, address};
   }
 
+  Symbol if_present(const char* symbol) const { return {symbol, dlsym(handle_, symbol)}; }
+
  private:
   std::string name_;
   void* handle_;

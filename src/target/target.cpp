@@ -26,15 +26,27 @@ Target describe_cpu(std::string cpu, Architecture architecture, std::vector<std:
 std::optional<Target> describe_gpu(std::string_view name) {
   if (name == "opencl") return Target{.cpu = std::string(name), .gpu = Gpu{}};
 
-  // An H100's multiprocessors, and the shared memory that a kernel gets without asking for more.
-  Gpu gpu{.api = GpuApi::Cuda, .multiprocessors = 132, .shared_bytes = int64_t{48} << 10};
+  int capability = 0;
   if (constexpr std::string_view prefix = "cuda-sm"; name.starts_with(prefix)) {
     const char* end = name.data() + name.size();
-    if (std::from_chars(name.data() + prefix.size(), end, gpu.capability).ptr != end || gpu.capability <= 0) return {};
+    if (std::from_chars(name.data() + prefix.size(), end, capability).ptr != end || capability <= 0) return {};
   } else if (name != "cuda") {
     return {};
   }
-  return Target{.cpu = std::string(name), .gpu = gpu};
+  return Target{.cpu = std::string(name), .gpu = describe_cuda(capability)};
+}
+
+Gpu describe_cuda(int capability) {
+  // Of the usual GPU for serving in each generation: T4, A100, A10, L40S, H100, B200 and RTX PRO 6000.
+  constexpr std::pair<int, int> multiprocessors[] = {{0, 40},   {80, 108},  {86, 72},  {89, 142},
+                                                     {90, 132}, {100, 148}, {120, 188}};
+  Gpu gpu{.api = GpuApi::Cuda, .capability = capability};
+  for (const auto& [first, count] : multiprocessors) {
+    if (capability >= first) gpu.multiprocessors = count;
+  }
+  // The most that all later GPUs allow too, since they may be given the same artifact.
+  gpu.shared_bytes = int64_t{capability >= 80 ? 99 : 48} << 10;
+  return gpu;
 }
 
 bool Target::matches(std::string_view filter) const {

@@ -23,6 +23,14 @@ struct Gpu {
   static constexpr int warp = 32;
   static constexpr int max_threads = 1024;  ///< Of a block.
   static constexpr int access_bytes = 16;   ///< The widest load or store of one thread.
+  static constexpr int least_copied_bytes = 4;
+
+  /// Whether a thread can start a copy to shared memory, of `least_copied_bytes` to `access_bytes`, and go on.
+  bool copies_alone() const { return capability >= 80; }
+  /// Whether a kernel can be started while the one before it still runs, and wait for that by itself.
+  bool overlaps_kernels() const { return capability >= 90; }
+  /// Whether one instruction converts between float32 and this 16-bit type.
+  bool converts(DType half) const { return api == GpuApi::Cuda && (half == DType::Float16 || capability >= 80); }
 };
 
 struct Target {
@@ -56,6 +64,7 @@ struct Target {
 Target describe_cpu(std::string cpu, Architecture architecture, std::vector<std::string> features);
 /// The target "opencl", "cuda" or "cuda-smNN", or nothing for any other name.
 std::optional<Target> describe_gpu(std::string_view name);
+Gpu describe_cuda(int capability);
 /// `target` with the caches and cores of this machine.
 Target on_this_machine(Target target);
 

@@ -4,7 +4,10 @@
 #include <math.h>
 #include <string.h>
 
+#include <array>
+#include <bit>
 #include <cstdint>
+#include <functional>
 #include <type_traits>
 #include <utility>
 
@@ -44,7 +47,18 @@ struct alignas(4 * sizeof(T)) Vector<T, 4> {
 
 constexpr size_t most_shared_bytes = size_t{227} << 10;
 
-uint64_t shuffle(unsigned mask, uint64_t bits, int lane);
+using Offer = std::array<uint64_t, 6>;
+/// Waits for the whole warp, and gives what each of its threads offered.
+const Offer* exchange(const Offer& own);
+
+/// What a thread starts, closes into groups, and later waits for.
+enum Work { Copies, Products };
+void start(Work kind, std::function<void()> action);
+void close_group(Work kind);
+void await(Work kind, size_t unfinished_groups);
+
+/// Whether the running kernel has waited for the one before it.
+extern bool has_followed;
 
 }  // namespace mock
 
@@ -55,9 +69,10 @@ void __syncthreads();
 
 template <class T>
 T __shfl_sync(unsigned mask, T value, int lane) {
+  if (mask != 0xffffffff || lane < 0) abort();
   uint64_t bits = 0;
   memcpy(&bits, &value, sizeof value);
-  bits = mock::shuffle(mask, bits, lane);
+  bits = mock::exchange({bits})[lane % 32][0];
   memcpy(&value, &bits, sizeof value);
   return value;
 }
@@ -71,7 +86,7 @@ inline int atomicCAS(int* place, int expected, int wanted) {
 #define __global__
 #define __shared__
 #define __forceinline__ inline
-#define __align__(bytes)
+#define __align__(bytes) __attribute__((aligned(bytes)))
 #define __launch_bounds__(...)
 
 #define VECTORS(name, T)              \

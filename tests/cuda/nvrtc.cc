@@ -37,7 +37,10 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram* program) { return delete *program,
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char* const* options) {
   for (int i = 0; i < count; ++i) {
-    if (const char* number = strstr(options[i], "=sm_")) program->capability = number + strlen("=sm_");
+    const std::string_view option = options[i];
+    if (!option.starts_with("--gpu-architecture=")) continue;
+    program->capability = std::to_string(atoi(&option[option.find('_') + 1]));
+    if (option.ends_with("=sm_90a")) program->source.insert(0, "#define __CUDA_ARCH_FEAT_SM90_ALL\n");
   }
   REQUIRE(!program->capability.empty());
   return NVRTC_SUCCESS;

@@ -2,31 +2,34 @@
 #include <ucontext.h>
 
 #include <algorithm>
+#include <deque>
 #include <span>
 #include <vector>
 
 #include "mock.h"
 
 mock::Coordinate threadIdx, blockIdx, gridDim;
-alignas(16) unsigned char shared[mock::most_shared_bytes + 1024];
+alignas(1024) unsigned char shared[mock::most_shared_bytes + 1024];
 
 namespace mock {
 namespace {
 
 constexpr unsigned warp_size = 32;
 
-enum class State { Ready, AtShuffle, AtBarrier, Done };
+enum class State { Ready, AtExchange, AtBarrier, Done };
 
 struct Thread {
   ucontext_t context;
   std::vector<char> stack = std::vector<char>(128 << 10);
   State state;
-  uint64_t offered, received;
-  unsigned source;
+  Offer offered;
+  /// For each kind of work, its groups. The last one is still open.
+  std::deque<std::vector<std::function<void()>>> started[2];
 };
 
 ucontext_t scheduler;
 std::vector<Thread> all_threads;
+Offer offers[warp_size];
 const Entry* running;
 void** arguments;
 
@@ -36,8 +39,11 @@ void pause_as(State state) {
   swapcontext(&self.context, &scheduler);
 }
 
-void start() {
+void run_thread() {
+  auto& started = all_threads[threadIdx.x].started;
+  for (auto& groups : started) groups.assign(1, {});
   running->run(arguments);
+  for (const auto& groups : started) REQUIRE(std::ranges::all_of(groups, std::ranges::empty));
   pause_as(State::Done);
 }
 
@@ -49,10 +55,10 @@ void run_warp(std::span<Thread> lanes) {
       threadIdx.x = &lane - all_threads.data();
       swapcontext(&scheduler, &lane.context);
     }
-    const size_t shuffling = count(lanes, State::AtShuffle);
-    if (shuffling == 0) return;
-    REQUIRE(shuffling == warp_size);
-    for (Thread& lane : lanes) lane.received = lanes[lane.source].offered;
+    const size_t exchanging = count(lanes, State::AtExchange);
+    if (exchanging == 0) return;
+    REQUIRE(exchanging == warp_size);
+    std::ranges::transform(lanes, offers, &Thread::offered);
   }
 }
 
@@ -60,7 +66,7 @@ void run_block(std::span<Thread> threads) {
   for (Thread& thread : threads) {
     getcontext(&thread.context);
     thread.context.uc_stack = {thread.stack.data(), 0, thread.stack.size()};
-    makecontext(&thread.context, start, 0);
+    makecontext(&thread.context, run_thread, 0);
   }
   const size_t warps = (threads.size() + warp_size - 1) / warp_size;
   do {
@@ -74,18 +80,30 @@ void run_block(std::span<Thread> threads) {
 
 }  // namespace
 
-uint64_t shuffle(unsigned mask, uint64_t bits, int lane) {
-  REQUIRE(mask == 0xffffffff && lane >= 0);
-  Thread& self = all_threads[threadIdx.x];
-  self.offered = bits;
-  self.source = lane % warp_size;
-  pause_as(State::AtShuffle);
-  return self.received;
+bool has_followed;
+
+const Offer* exchange(const Offer& own) {
+  all_threads[threadIdx.x].offered = own;
+  pause_as(State::AtExchange);
+  return offers;
+}
+
+void start(Work kind, std::function<void()> action) {
+  all_threads[threadIdx.x].started[kind].back().push_back(std::move(action));
+}
+
+void close_group(Work kind) { all_threads[threadIdx.x].started[kind].emplace_back(); }
+
+void await(Work kind, size_t unfinished_groups) {
+  for (auto& groups = all_threads[threadIdx.x].started[kind]; groups.size() > unfinished_groups + 1; groups.pop_front()) {
+    for (const auto& action : groups.front()) action();
+  }
 }
 
 void run_grid(const Entry& entry, void** parameters, unsigned blocks, unsigned threads, size_t shared_bytes) {
   constexpr unsigned char poison = 0xff;
   running = &entry;
+  has_followed = false;
   arguments = parameters;
   gridDim.x = blocks;
   if (all_threads.size() < threads) all_threads.resize(threads);

@@ -16,7 +16,7 @@ import pytest
 
 import tenfold
 from formula_runs import assert_same, whole
-from gpu_kernels import KERNELS
+from gpu_kernels import HAND_PRODUCTS, KERNELS, check_half_product
 from mock_cuda import PlainTensor, Tensor, call, calls, driver, new_stream, on_stream, to_numpy
 from tenfold import ops, te
 
@@ -54,6 +54,20 @@ def _the_callers_context_comes_back():
 @pytest.mark.parametrize("name", KERNELS)
 def test_each_kind_of_kernel(name):
     KERNELS[name].check(target="cuda")
+
+
+@pytest.mark.parametrize(("unit", "turned", "buffers"), HAND_PRODUCTS)
+def test_tensor_cores_take_factors_that_lie_either_way(unit, turned, buffers):
+    check_half_product(unit, turned, buffers)
+
+
+def test_a_later_generation_does_without_the_unit_that_only_one_has():
+    check_half_product("wgmma", (False, False), 4, target="cuda-sm90", device=2)
+
+
+@pytest.mark.parametrize("name", ["half_matmul", "half_convolution"])
+def test_tensor_cores_of_the_generation_before(name):
+    KERNELS[name].check(target="cuda-sm80")
 
 
 def test_a_fixed_model_is_one_graph_launch_with_no_copy_and_no_wait():
@@ -165,6 +179,7 @@ def test_the_next_call_releases_inputs_and_reuses_their_event():
 
 def test_held_inputs_do_not_pile_up():
     model, other, x = layers(), layers(), whole(8, 16)
+    model(x)  # Opening a device waits for all streams.
     with on_stream(new_stream()):
         other(elsewhere := Tensor(x))
     with on_stream(new_stream()):

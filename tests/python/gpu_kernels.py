@@ -6,10 +6,11 @@ Run as a program, it checks the named ones on OpenCL.
 import sys
 from dataclasses import dataclass
 
+import ml_dtypes
 import numpy as np
 
 import tenfold
-from formula_runs import assert_same, inputs_like
+from formula_runs import assert_same, inputs_like, whole
 from gpus import GPU
 from tenfold import ops, te
 
@@ -67,6 +68,52 @@ def attention(q, k, v):
     return (ops.softmax(q @ k.transpose(0, 2, 1) / 4) @ v).transpose(1, 0, 2).reshape(q.shape[1], -1)
 
 
+def half_product(
+    unit, turned=(False, False), rows=64, depth=320, buffers=4, dtype="float16", panel=64, cached=True
+):
+    """A graph of a 128 x depth by depth x 256 product, each factor `turned` or not, with a hand schedule."""
+    shapes = (128, depth), (depth, 256)
+    a, b = (
+        te.placeholder(s[:: 1 - 2 * t], dtype, name) for s, t, name in zip(shapes, turned, "ab", strict=True)
+    )
+    k = te.reduce_axis(depth)
+
+    def term(i, j):
+        left, right = a[k, i] if turned[0] else a[i, k], b[j, k] if turned[1] else b[k, j]
+        return te.sum(left.astype("float32") * right.astype("float32"), axis=k)
+
+    graph = tenfold.Graph([a, b], [product := te.compute((128, 256), term)])
+    s = te.Schedule(graph)
+    tiles, c = [s.cache_read(x, product) for x in (a, b) if cached], s[product]
+    (down, row), (across, column), (step, inner) = map(c.split, (*c.axes, k), (rows, 128, 64))
+    c.reorder(down, across, step, row, column, inner).bind(down, "block.y").bind(across, "block.x")
+    c.pipeline(step, buffers).tensorize(unit, row, column, inner)
+    for tile, shape, is_turned in zip(tiles, [(rows, 64), (64, 128)], turned, strict=False):
+        (first, line), (second, place) = map(tile.split, tile.axes, shape[:: 1 - 2 * is_turned])
+        vectors, lane = tile.reorder(first, second, line, place).split(tile.fuse(line, place), 8)
+        rounds, thread = tile.split(vectors, 128)
+        tile.unroll(rounds).bind(thread, "thread.x").vectorize(lane).compute_at(c, step)
+    if tiles and not turned[1]:
+        tiles[1].layout([1, 0], panels={1: panel})
+    return graph, s
+
+
+def check_half_product(unit, turned, buffers, target="cuda", device=0):
+    graph, s = half_product(unit, turned, buffers=buffers)
+    a, b = whole(128, 320, dtype="float16"), whole(320, 256, dtype="float16")
+    given = (x.T.copy() if is_turned else x for x, is_turned in zip((a, b), turned, strict=True))
+    assert_same(
+        tenfold.compile(graph, schedule=s, target=target, device=device)(*given), a.astype("float32") @ b
+    )
+
+
+HAND_PRODUCTS = [
+    (unit, turned, buffers)
+    for unit in ("mma", "wgmma")
+    for turned, buffers in [((False, False), 4), ((True, False), 1), ((False, True), 3), ((True, True), 2)]
+]
+
+
 def ragged_sums(x, lengths):
     def row(i):
         k = te.reduce_axis(te.minimum(lengths[i], x.shape[1]))
@@ -78,6 +125,15 @@ def ragged_sums(x, lengths):
 def scatter(mode, rows, count, width):
     arrays = [normal(rows, width), rng.integers(-rows, rows, (count, 1)), normal(count, width)]
     return (lambda *inputs: ops.scatter_nd(*inputs, mode=mode)), arrays
+
+
+def on_tensor_cores(build, *shapes, dtype="float16", launches=1, words="mma"):
+    """Whole numbers keep the sums exact, so that they are rounded alike everywhere."""
+    return Kernel(build, [whole(*shape, dtype=dtype) for shape in shapes], launches, words, 0)
+
+
+def half_convolution(x):
+    return ops.relu(ops.conv(x, whole(24, 16, 3, 3, dtype="float16"), pads=[1, 0, 1, 2]))
 
 
 TILED = "shared barrier fma"
@@ -103,7 +159,7 @@ KERNELS = {
         lambda x: ((x - x.mean(keepdims=True)) ** 2).sum(keepdims=True), [normal(5, 1, 70)], 1
     ),
     "matmul": Kernel(lambda a, b: ops.relu(a @ b + 1), [normal(70, 37), normal(37, 45)], 1, TILED),
-    "large_matmul": Kernel(lambda a, b: a @ b, [normal(1501, 70), normal(70, 1404)], 1, "float32[64] next"),
+    "large_matmul": Kernel(lambda a, b: a @ b, [normal(1501, 70), normal(70, 1404)], 1, "float32[64] copy"),
     "deep_matmul": Kernel(lambda a: a @ weights(20, 1500).T + 1, [normal(17, 1500)], 2, TILED),
     "double_matmul": Kernel(
         lambda a, b: a.T @ b.T,
@@ -112,6 +168,11 @@ KERNELS = {
         TILED,
         1e-12,
     ),
+    "half_matmul": on_tensor_cores(lambda a, b: a @ b, (70, 200), (200, 40), words="mma copy"),
+    "odd_half_matmul": on_tensor_cores(lambda a, b: a @ b.T + 1, (33, 131), (45, 131)),
+    "bfloat16_matmul": on_tensor_cores(lambda a, b: a.T @ b, (136, 24), (136, 44), dtype=ml_dtypes.bfloat16),
+    "large_half_matmul": on_tensor_cores(lambda a, b: a @ b, (1030, 136), (136, 1000), words="wgmma"),
+    "half_convolution": on_tensor_cores(half_convolution, (2, 16, 9, 11)),
     "one_row": Kernel(lambda a: ops.relu(a @ weights(300, 50)), [normal(1, 300)], 1, "allreduce"),
     "attention": Kernel(attention, [normal(3, 21, 16), normal(3, 21, 16), normal(3, 21, 16)], 3, TILED),
     "convolutions": Kernel(convolutions, [normal(2, 3, 17, 13)], 3, TILED),

@@ -24,7 +24,7 @@ def headers():
 
 
 def build(folder):
-    """Gives the environment in which a process finds the mock. It has two H100s of 64 MB."""
+    """Gives the environment in which a process finds the mock. It has two H100s and a later GPU, with 64 MB in all."""
     texts = {"SOURCE": SOURCE, "BUILD": folder, "COMPILE": COMPILE}
     flags = [
         "-O0",
@@ -41,7 +41,7 @@ def build(folder):
         subprocess.run([*COMPILE.split(), *flags, *files, *output], cwd=SOURCE, check=True)
     return os.environ | {
         "LD_LIBRARY_PATH": str(folder),
-        "MOCK_CUDA_GPUS": "90 90",
+        "MOCK_CUDA_GPUS": "90 90 100",
         "MOCK_CUDA_BYTES": str(64 << 20),
     }
 

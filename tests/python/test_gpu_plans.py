@@ -66,7 +66,7 @@ def test_nvrtc_compiles_it_with_no_spills(name):
     assert set(spilled_bytes(KERNELS[name].graph()).values()) == {0}
 
 
-@pytest.mark.parametrize(("size", "blocks", "sums"), [(4096, 1024, 64), (256, 128, 4)])
+@pytest.mark.parametrize(("size", "blocks", "sums"), [(4096, 1024, 64), (256, 128, 8)])
 def test_tiles_shrink_until_the_gpu_is_full(size, blocks, sums):
     a, b = te.placeholder((size, size), name="a"), te.placeholder((size, size), name="b")
     text = loops(Graph([a, b], [a @ b]))

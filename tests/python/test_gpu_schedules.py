@@ -6,7 +6,7 @@ import pytest
 
 import tenfold
 from formula_runs import assert_same, whole
-from gpu_kernels import has_guarded_barrier
+from gpu_kernels import half_product, has_guarded_barrier
 from gpus import GPU, needs_opencl
 from tenfold import InvalidModel, te
 from test_schedules import Layer, check_reductions, m, n
@@ -171,3 +171,60 @@ def test_a_custom_operator_brings_its_schedule_for_a_gpu():
     assert "over 8 threads" in tenfold.emit(graph, "loops", target="opencl")
     for target in "host", GPU:
         assert_same(tenfold.compile(graph, target=target)(a), ((a + 1) ** 2).sum(1) * 2)
+
+
+@pytest.mark.gpu
+@needs_opencl
+@pytest.mark.parametrize("buffers", [2, 3, 5])
+def test_a_pipeline_keeps_the_answer_at_any_depth(buffers):
+    x, w = te.placeholder((n, m), name="x"), te.placeholder((m, 20), name="w")
+    k = te.reduce_axis(m)
+    product = te.compute((n, 20), lambda i, j: te.sum(x[i, k] * w[k, j], axis=k))
+    s = te.Schedule(graph := tenfold.Graph([x, w], [product]))
+    tiles, c = (s.cache_read(x, product), s.cache_read(w, product)), s[product]
+    (rows, row), (columns, column), (step, depth) = (c.split(loop, 8) for loop in (*c.axes, k))
+    c.reorder(rows, columns, step, row, column, depth).pipeline(step, buffers)
+    c.bind(rows, "block.y").bind(columns, "block.x").bind(row, "thread.y").bind(column, "thread.x")
+    for tile in tiles:
+        on_threads(tile, tile.axes[0], 8, "thread.y")
+        on_threads(tile.compute_at(c, step), tile.axes[1], 8)
+
+    loops = tenfold.emit(graph, "loops", schedule=s, target="cuda-sm90")
+    assert loops.count(f"float32[{64 * buffers}] in shared") == 2
+    assert f"await copies but {buffers - 2}" in loops
+    assert not has_guarded_barrier(loops)
+    model = tenfold.compile(graph, schedule=s, target=GPU)
+    for length in 0, 1, 8, 17, 32, 41, 100:
+        a, b = whole(11, length), whole(length, 20)
+        assert_same(model(a, b), a @ b)
+
+
+def test_a_unit_is_one_statement():
+    graph, s = half_product("wgmma")
+    loops = tenfold.emit(graph, "loops", schedule=s, target="cuda-sm90")
+    assert re.search(r"wgmma total\[0\] \+= .* in \[64, 128, 64\]", loops)
+    assert "on wgmma" in str(s)
+
+
+@pytest.mark.parametrize(
+    ("options", "target", "message"),
+    [
+        ({"unit": "wmma"}, "cuda-sm90", "the units are mma, wgmma"),
+        ({"unit": "wgmma"}, "cuda-sm80", "has no unit wgmma; cuda-sm90 has"),
+        ({"unit": "mma"}, "opencl", "has no unit mma; cuda-sm80 has"),
+        ({"unit": "wgmma", "rows": 32}, "cuda-sm90", "must be a multiple of 64, up to 256"),
+        (
+            {"unit": "wgmma", "panel": 32},
+            "cuda-sm90",
+            "cannot read 'b.cache' as it lies; lay it out in panels",
+        ),
+        ({"unit": "mma", "panel": 4}, "cuda-sm90", "cannot read 'b.cache' as it lies"),
+        ({"unit": "mma", "dtype": "float32"}, "cuda-sm90", "two loads of float16, or of bfloat16"),
+        ({"unit": "mma", "depth": 100}, "cuda-sm90", "its tiles must divide its axes"),
+        ({"unit": "mma", "cached": False}, "cuda-sm90", "reads only shared memory"),
+    ],
+)
+def test_a_unit_refuses_what_it_cannot_multiply(options, target, message):
+    with pytest.raises(InvalidModel, match=message):
+        graph, s = half_product(**options)
+        tenfold.emit(graph, "loops", schedule=s, target=target)

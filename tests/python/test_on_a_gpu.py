@@ -9,6 +9,7 @@ import pytest
 
 import tenfold
 from formula_runs import whole
+from gpu_kernels import HAND_PRODUCTS, check_half_product
 from tenfold import ops, te
 
 torch = pytest.importorskip("torch")
@@ -192,3 +193,10 @@ def test_a_device_that_is_not_the_current_one():
         pytest.skip("this processor has only one CUDA device beside it")
     x = whole(8, 16)
     check(layers(device=1)(torch.from_numpy(x).to("cuda:1")), expected(x))
+
+
+@pytest.mark.parametrize(("unit", "turned", "buffers"), HAND_PRODUCTS)
+def test_tensor_cores_take_factors_that_lie_either_way(unit, turned, buffers):
+    if torch.cuda.get_device_capability() != (9, 0):
+        pytest.skip("this processor has no H100 beside it")
+    check_half_product(unit, turned, buffers)

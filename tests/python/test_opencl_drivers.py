@@ -29,7 +29,7 @@ def test_mesa_which_lacks_correctly_rounded_division():
     library = ctypes.util.find_library("RusticlOpenCL")
     if library is None:
         pytest.skip("Mesa's rusticl is not installed")
-    names = ["pointwise", "softmax", "layer_norm", "matmul", "scatter"]
+    names = ["pointwise", "softmax", "layer_norm", "argmax", "matmul", "scatter"]
     result = run_kernels(names, OCL_ICD_VENDORS=library, RUSTICL_ENABLE="llvmpipe,swrast", LP_CL="1")
     assert result.returncode == 0, result.stderr
 

@@ -45,6 +45,9 @@ void bind_loop_nest(nb::module_& module) {
       .def("unroll", [](LoopNest& self, const Expr& loop) { self.unroll(loop); })
       .def("parallel", [](LoopNest& self, const Expr& loop) { self.parallel(loop); })
       .def("bind", [](LoopNest& self, const Expr& loop, const std::string& place) { self.bind(loop, place); })
+      .def("pipeline", [](LoopNest& self, const Expr& loop, int64_t buffers) { self.pipeline(loop, buffers); })
+      .def("tensorize", [](LoopNest& self, const std::string& unit, const Expr& rows, const Expr& columns,
+                           const Expr& depth) { self.tensorize(unit, rows, columns, depth); })
       .def("accumulate_in_blocks", [](LoopNest& self, const Expr& loop) { self.accumulate_in_blocks(loop); });
 }
 

@@ -106,6 +106,19 @@ class Loops:
         self._nest.bind(_loop(axis), str(thread))
         return self
 
+    def pipeline(self, axis: Expr, buffers: int) -> Self:
+        """Keeps `buffers` steps' worth of what a loop computes in shared memory, and fills those ahead."""
+        self._nest.pipeline(_loop(axis), as_int(buffers))
+        return self
+
+    def tensorize(self, unit: str, rows: Expr, columns: Expr, depth: Expr) -> Self:
+        """Gives three loops of a product to a GPU's tensor cores, through the unit "mma" or "wgmma".
+
+        They become the innermost, and the unit's threads are "thread.x".
+        """
+        self._nest.tensorize(str(unit), _loop(rows), _loop(columns), _loop(depth))
+        return self
+
 
 class Stage(Loops):
     """A formula, with the choices about it: its loops, its layout and where it is computed."""

@@ -91,8 +91,7 @@ void Emitter::emit(const Block& block) {
         s->kind(), [&](const Let& let) { bind(let.var, value(let.value), depth_); },
         [&](const Store& store) { emit_store(store); }, [&](const Prefetch& hint) { emit_prefetch(hint); },
         [&](const Assert& a) { emit_check(a.condition, a.message, a.details); },
-        [](const Barrier&) { ensure(false, "only a GPU has barriers"); },
-        [](const Allreduce&) { ensure(false, "only a GPU reduces across threads"); },
+        [](const OfThreads auto&) { ensure(false, "only a GPU has threads that work together"); },
         [&](const auto& other) { emit(other); });
   }
 }

@@ -1,5 +1,4 @@
 // Reducing across threads: by shuffles within a warp where the dialect has them, and else through shared memory.
-// Each step leaves all threads that took part with the same bits, even if the reducer's operands matter in a tie.
 #include <fmt/format.h>
 
 #include "codegen/source/kernel.h"
@@ -14,59 +13,59 @@ int64_t KernelPrinter::within_warp(const Allreduce& allreduce) const {
   return dialect_.shuffle.empty() ? 1 : std::clamp<int64_t>(Gpu::warp / allreduce.stride, 1, allreduce.width);
 }
 
-int64_t KernelPrinter::exchanged_bytes(const Allreduce& allreduce) const {
-  int64_t bytes = 0;
-  for (const ArrayRef& total : allreduce.totals) bytes += size_of(total->dtype);
-  return within_warp(allreduce) < allreduce.width ? bytes : 0;
+void KernelPrinter::declare_exchanges(const Block& body) {
+  const auto leaves_warp = [&](const Allreduce& allreduce) { return within_warp(allreduce) < allreduce.width; };
+  for (const auto& [total, count] : exchanged_elements(filtered(all_of_kind<Allreduce>(body), leaves_warp)))
+    declare_shared(exchanges_[total] = identifiers_.fresh("partial"), total.second, count * about_.threads);
 }
 
-void KernelPrinter::print(const Allreduce& allreduce) {
+void KernelPrinter::print_joint(const Allreduce& allreduce) {
   // Reading this many partial results costs about as much as the two barriers of another round.
   constexpr int64_t most_at_once = 16;
-  const Expr element = axis(allreduce.totals[0]->shape[0], "element");
-  open_loop(element, element.extent(), LoopKind::Unrolled);
-  const Texts totals = mapped(allreduce.totals, [&](const ArrayRef& total) {
-    return fmt::format("{}[{}]", arrays_.at(total), variables_[element]);
-  });
+  const int64_t at_once = allreduce.exchanged();
+  const Expr first = open_unrolled(allreduce.totals[0]->shape[0]->high / at_once, "part") * at_once;
   int64_t done = within_warp(allreduce);
-  if (done > 1) reduce_by_shuffles(allreduce, totals, done);
+  if (done > 1) reduce_by_shuffles(allreduce, first, done);
   for (; done < allreduce.width; done *= most_at_once)
-    reduce_in_memory(allreduce, totals, std::min(allreduce.width / done, most_at_once), done * allreduce.stride);
+    reduce_in_memory(allreduce, first, std::min(allreduce.width / done, most_at_once), done * allreduce.stride);
   close_block();
 }
 
-void KernelPrinter::reduce_by_shuffles(const Allreduce& allreduce, const Texts& totals, int64_t count) {
-  const auto from = [&](const std::string& thread) {
-    return mapped(totals, [&](const std::string& total) {
-      return fmt::format(fmt::runtime(dialect_.shuffle), "value"_a = total, "thread"_a = thread);
-    });
-  };
-  for (int64_t apart = count / 2; apart > 0; apart /= 2)
-    combine(allreduce, totals, from(fmt::format("thread ^ {}", apart * allreduce.stride)));
-  const Texts of_first = from(fmt::format("thread & ~{}", (count - 1) * allreduce.stride));
-  for (size_t i = 0; i < totals.size(); ++i) line(fmt::format("{} = {};", totals[i], of_first[i]));
+KernelPrinter::Texts KernelPrinter::totals_at(const Allreduce& allreduce, const Expr& element) {
+  return mapped(allreduce.totals, [&](const ArrayRef& total) { return subscript(total, value(element)); });
 }
 
-/// Each thread combines the results of the `count` that are `distance` apart, itself among them.
-void KernelPrinter::reduce_in_memory(const Allreduce& allreduce, const Texts& totals, int64_t count, int64_t distance) {
-  Texts rows;
-  for (int64_t offset = 0; const ArrayRef& total : allreduce.totals) {
-    const std::string pointer =
-        fmt::format(fmt::runtime(dialect_.shared_pointer), "T"_a = scalars_.stored_type(total->dtype));
-    rows.push_back(identifiers_.fresh("partial"));
-    line(fmt::format("{0} const {1} = ({0})(exchange + {2});", pointer, rows.back(), offset));
-    line(fmt::format("{}[thread] = {};", rows.back(), totals[rows.size() - 1]));
-    offset += about_.threads * size_of(total->dtype);
+void KernelPrinter::reduce_by_shuffles(const Allreduce& allreduce, const Expr& first, int64_t count) {
+  const Texts totals = totals_at(allreduce, first + open_unrolled(allreduce.exchanged(), "element"));
+  for (int64_t apart = count / 2; apart > 0; apart /= 2) {
+    combine(allreduce, totals, mapped(totals, [&](const std::string& total) {
+              return fmt::format(fmt::runtime(dialect_.shuffle), "value"_a = total,
+                                 "thread"_a = fmt::format("thread ^ {}", apart * allreduce.stride));
+            }));
   }
-  print(Barrier{});
-  const auto of_thread = [&](int64_t n) {
-    return mapped(rows, [&](const std::string& row) {
-      return fmt::format("{}[(thread & ~{}) + {}]", row, (count - 1) * distance, n * distance);
-    });
+  close_block();
+}
+
+/// The first of each `count` threads that are `distance` apart combines their results.
+void KernelPrinter::reduce_in_memory(const Allreduce& allreduce, const Expr& first, int64_t count, int64_t distance) {
+  Texts rows;
+  for (const ArrayRef& total : allreduce.totals) rows.push_back(exchanges_.at({rows.size(), total->dtype}));
+  const auto of_thread = [&](const Expr& element, int64_t n) {
+    const std::string place = value(element * about_.threads + n * distance);
+    return mapped(rows, [&](const std::string& row) { return fmt::format("{}[thread + {}]", row, place); });
   };
-  for (size_t i = 0; i < totals.size(); ++i) line(fmt::format("{} = {};", totals[i], of_thread(0)[i]));
-  for (int64_t n = 1; n < count; ++n) combine(allreduce, totals, of_thread(n));
-  print(Barrier{});
+
+  Expr element = open_unrolled(allreduce.exchanged(), "element");
+  const Texts own = totals_at(allreduce, first + element), places = of_thread(element, 0);
+  for (size_t i = 0; i < own.size(); ++i) line(fmt::format("{} = {};", places[i], own[i]));
+  close_block();
+  print_joint(Barrier{});
+  open_block(fmt::format("if ((thread & {}) == 0)", (count - 1) * distance));
+  element = open_unrolled(allreduce.exchanged(), "element");
+  for (int64_t n = 1; n < count; ++n) combine(allreduce, totals_at(allreduce, first + element), of_thread(element, n));
+  close_block();
+  close_block();
+  print_joint(Barrier{});
 }
 
 void KernelPrinter::combine(const Allreduce& allreduce, const Texts& totals, const Texts& others) {

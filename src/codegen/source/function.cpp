@@ -45,6 +45,7 @@ Block without_unused(const Block& block, std::unordered_set<const void*>& used) 
     if (const auto* store = as<Store>(*s)) use(store->array);
     if (const auto* hint = as<Prefetch>(*s)) use(hint->array);
     if (const auto* allreduce = as<Allreduce>(*s)) std::ranges::for_each(allreduce->totals, use);
+    if (const auto* multiply = as<Multiply>(*s)) use(multiply->totals);
     if (const auto* launch = as<Launch>(*s)) {
       std::ranges::for_each(launch->arrays, use);
       reads = joined(launch->scalars, {launch->tasks, launch->scratch_bytes});
@@ -101,7 +102,10 @@ std::string FunctionPrinter::finish(const Block& body) {
 void FunctionPrinter::line(const std::string& content) { text_ += fmt::format("{:{}}{}\n", "", 2 * depth_, content); }
 
 void FunctionPrinter::print(const Block& block) {
-  for (const Statement& s : block) match(s->kind(), [this](const auto& kind) { this->print(kind); });
+  for (const Statement& s : block) {
+    match(
+        s->kind(), [&](const OfThreads auto&) { print_for_threads(s); }, [this](const auto& kind) { this->print(kind); });
+  }
 }
 
 void FunctionPrinter::print_inside(const Block& block) {
@@ -123,6 +127,11 @@ void FunctionPrinter::open_loop(const Expr& var, const Expr& extent, LoopKind ki
   if (kind == LoopKind::Unrolled) line(fmt::format(fmt::runtime(scalars_.dialect.unroll), fmt::arg("count", end.text)));
   line(fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1}) {{{3}", scalars_.type(scalars_.computed_as(var)), name,
                    end.within(Code::Sum), kind == LoopKind::Vector ? "  // the lanes of a vector" : ""));
+  ++depth_;
+}
+
+void FunctionPrinter::open_block(const std::string& head) {
+  line(head + " {");
   ++depth_;
 }
 
@@ -151,7 +160,7 @@ void FunctionPrinter::print(const Let& let) {
 
 void FunctionPrinter::print(const Store& store) {
   const std::vector<Code> parts = values({store.index[0], store.value});
-  line(fmt::format("{}[{}] = {};", arrays_.at(store.array), parts[0].text, parts[1].text));
+  line(fmt::format("{} = {};", subscript(store.array, parts[0].text), parts[1].text));
 }
 
 void FunctionPrinter::print(const Assert& assertion) {
@@ -175,8 +184,7 @@ void FunctionPrinter::print(const Allocate& allocation) {
 }
 
 void FunctionPrinter::print(const Launch&) { ensure(false, "only the entry function launches kernels"); }
-void FunctionPrinter::print(const Barrier&) { ensure(false, "only a GPU has barriers"); }
-void FunctionPrinter::print(const Allreduce&) { ensure(false, "only a GPU reduces across threads"); }
+void FunctionPrinter::print_for_threads(const Statement&) { ensure(false, "only a GPU has threads that work together"); }
 
 std::string FunctionPrinter::declare(const ArrayRef& array, bool is_constant) {
   const std::string element = (is_constant ? "const " : "") + scalars_.type(array->dtype);
@@ -211,8 +219,12 @@ Code FunctionPrinter::named(std::string_view hint, DType dtype, const Code& code
   return {name};
 }
 
+std::string FunctionPrinter::subscript(const ArrayRef& array, const std::string& index) {
+  return fmt::format("{}[{}]", arrays_.at(array), index);
+}
+
 Code FunctionPrinter::element(const Expr& load, const Code& index) {
-  const std::string text = fmt::format("{}[{}]", arrays_.at(load->array), index.text);
+  const std::string text = subscript(load->array, index.text);
   const bool is_byte = scalars_.stored_type(load.dtype()) != scalars_.type(load.dtype());
   return is_byte ? Code{"(bool)" + text, Code::Unary} : Code{text};
 }

@@ -31,10 +31,11 @@ class FunctionPrinter {
   virtual void print(const For& loop);
   virtual void print(const Allocate& allocation);
   virtual void print(const Launch& launch);
-  virtual void print(const Barrier& barrier);
-  virtual void print(const Allreduce& allreduce);
+  /// For the statements that only a GPU has.
+  virtual void print_for_threads(const Statement& s);
   virtual void print_check(const std::vector<Code>& condition_and_details, std::string_view message);
   virtual Code element(const Expr& load, const Code& index);
+  virtual std::string subscript(const ArrayRef& array, const std::string& index);
 
   /// Prints a whole function's statements, without those whose results nothing uses, and returns all its text.
   std::string finish(const Block& body);
@@ -43,6 +44,7 @@ class FunctionPrinter {
   std::string value(const Expr& e) { return values({e})[0].text; }
   Code named(std::string_view hint, DType dtype, const Code& code);
   void open_loop(const Expr& var, const Expr& extent, LoopKind kind);
+  void open_block(const std::string& head);
   void close_block();
   void line(const std::string& content);
   /// Names an array, and gives the start of its declaration as a pointer.

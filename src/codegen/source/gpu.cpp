@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "codegen/source/instructions.h"
 #include "codegen/source/kernel.h"
 #include "expr/walk.h"
 
@@ -54,7 +55,7 @@ constexpr GpuDialect cuda = {
      .bitcast = "{T} b;\n  memcpy(&b, &a, sizeof b);\n  return b;",
      .pointer = "{T}*",
      .unroll = "#pragma unroll"},
-    /*head=*/"extern \"C\" __global__ __launch_bounds__({threads})\nvoid {name}({parameters})",
+    /*head=*/"extern \"C\" __global__ __launch_bounds__({threads}{blocks})\nvoid {name}({parameters})",
     /*array=*/"{T}* __restrict__ {name}",
     /*find_array=*/"",
     /*lists_parameters=*/false,
@@ -77,9 +78,20 @@ typedef unsigned long ulong;
 #define NAN __int_as_float(0x7fc00000)
 #endif
 
-// Sized by the launch, since only that can go beyond 48 KB.
-extern __shared__ __align__(16) uchar shared[];
+#define EIGHT(name, T) struct __align__(8 * sizeof(T)) name##8 { T s0, s1, s2, s3, s4, s5, s6, s7; }
+EIGHT(char, signed char);
+EIGHT(uchar, uchar);
+EIGHT(short, short);
+EIGHT(ushort, ushort);
 
+// Sized by the launch, since only that can go beyond 48 KB.
+extern __shared__ __align__(1024) uchar shared[];
+
+// The place of a 16-bit element, where each line of 128 bytes has its eighths in an order that its number gives.
+static __device__ __forceinline__ int swizzled(int i) { return i ^ (i >> 3 & 56); }
+)";
+
+constexpr std::string_view cuda_copy = R"(
 // The runtime's own kernel, for inputs with strides, which are in bytes.
 struct strided_copy {
   uchar* to;
@@ -89,6 +101,7 @@ struct strided_copy {
 
 extern "C" __global__ __launch_bounds__(256)
 void copy_dense(const strided_copy a) {
+  if (!follow_previous()) return;
   for (long i = blockIdx.x * 256L + threadIdx.x; i < a.count; i += gridDim.x * 256L) {
     const uchar* from = a.from;
     for (long axis = a.rank - 1, rest = i; axis >= 0; rest /= a.shape[axis--])
@@ -106,11 +119,12 @@ bool uses_float64(const Kernel& kernel) {
 
 }  // namespace
 
-DeviceCode gpu_file(const Program& program, GpuApi api) {
-  const bool is_cuda = api == GpuApi::Cuda;
+DeviceCode gpu_file(const Program& program, const Gpu& gpu) {
+  const bool is_cuda = gpu.api == GpuApi::Cuda;
   const GpuDialect& dialect = is_cuda ? cuda : opencl;
   const bool may_fail = std::ranges::any_of(program.kernels, has_checks);
   DeviceCode code{.api = is_cuda ? "cuda" : "opencl", .text = std::string(is_cuda ? cuda_opening : opencl_opening)};
+  if (is_cuda) code.text += cuda_instructions(program, gpu) + std::string(cuda_copy);
   if (!is_cuda && std::ranges::any_of(program.kernels, uses_float64))
     code.text += "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n";
 
@@ -119,7 +133,7 @@ DeviceCode gpu_file(const Program& program, GpuApi api) {
   std::string kernels;
   for (const Kernel& kernel : program.kernels) {
     const std::string name = globals.fresh(kernel.name);
-    kernels += KernelPrinter(dialect, scalars, globals, code).text_of(kernel, name, may_fail) + "\n";
+    kernels += KernelPrinter(dialect, gpu, scalars, globals, code).text_of(kernel, name, may_fail) + "\n";
   }
   code.text += "\n" + scalars.helpers() + kernels;
   return code;

@@ -2,10 +2,13 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "expr/walk.h"
 #include "support/fail.h"
 #include "support/lists.h"
-#include "target/target.h"
+#include "support/visit.h"
+#include "target/multiply_unit.h"
 
 namespace tenfold::source {
 namespace {
@@ -16,6 +19,17 @@ using namespace fmt::literals;
 bool is_steered(const Kernel& kernel) {
   const auto is_from_data = [](const Expr& e) { return e.dtype() == DType::Int64 && e->has_load; };
   return std::ranges::any_of(subexpressions(expressions_in(kernel.body)), is_from_data);
+}
+
+/// How many blocks must share a multiprocessor, or 1 to leave that to the assembler. Left alone, it gives a thread with
+/// 64 sums a few registers more than 128, which halves the threads that can run.
+int64_t blocks_to_fit(const Kernel& kernel, int64_t threads) {
+  constexpr int64_t registers = 65536, of_thread = 128, bytes_of_sums = 256;
+  int64_t largest = 0;
+  for (const Allocate& local : all_of_kind<Allocate>(kernel.body)) {
+    if (local.memory == Memory::Registers) largest = std::max(largest, size_in_bytes(*local.array)->high);
+  }
+  return largest == bytes_of_sums ? registers / of_thread / threads : 1;
 }
 
 }  // namespace
@@ -29,7 +43,6 @@ bool has_checks(const Kernel& kernel) {
 std::string KernelPrinter::text_of(const Kernel& kernel, const std::string& name, bool may_follow_failure) {
   about_.name = name;
   std::vector<ArrayRef> shared;
-  int64_t exchanged = 0;
   for_each_statement(kernel.body, [&](const Statement& s) {
     if (const auto* loop = as<For>(s); loop != nullptr && loop->kind == LoopKind::Threads)
       about_.threads = loop->extent->high;
@@ -37,14 +50,18 @@ std::string KernelPrinter::text_of(const Kernel& kernel, const std::string& name
       if (local_.emplace(local->array, local->memory).second && local->memory == Memory::Shared)
         shared.push_back(local->array);
     }
-    if (const auto* allreduce = as<Allreduce>(s)) exchanged = std::max(exchanged, exchanged_bytes(*allreduce));
+    if (const auto* multiply = as<Multiply>(s)) {
+      for (const Expr& factor : {multiply->left, multiply->right}) add_unique(factors_, factor->array);
+      has_lone_unit_ |= multiply->unit->runs_alone;
+    }
     is_synchronized_ |= as<Barrier>(s) != nullptr || as<Allreduce>(s) != nullptr;
   });
 
-  // OpenCL takes these only in a kernel's outermost scope.
+  // OpenCL takes these only in a kernel's outermost scope. Factors come first, which aligns them for their swizzle.
+  shared = joined(factors_, filtered(shared, [&](const ArrayRef& array) { return !contains(factors_, array); }));
   for (const ArrayRef& array : shared)
     declare_shared(arrays_[array] = identifiers_.fresh(array->name), array->dtype, array->shape[0]->high);
-  if (exchanged > 0) declare_shared("exchange", DType::UInt8, exchanged * about_.threads);
+  declare_exchanges(kernel.body);
 
   about_.watches = has_checks(kernel) || (may_follow_failure && is_steered(kernel)) ? 1 : 0;
   const size_t count = kernel.arrays.size() + kernel.scalars.size() + 2 * about_.watches;
@@ -57,11 +74,13 @@ std::string KernelPrinter::text_of(const Kernel& kernel, const std::string& name
   line(fmt::format("const int thread = {};", dialect_.thread));
   const Code block{fmt::format("(int){}", dialect_.block)};
   variables_[kernel.task] = named("block", scalars_.computed_as(kernel.task), block).text;
+  if (gpu_.overlaps_kernels()) line("if (!follow_previous()) return;");
   if (about_.watches != 0) watch_for_failure(variables_[kernel.task]);
 
   const std::string body = finish(kernel.body);
   code_.kernels.push_back(about_);
-  return fmt::format(fmt::runtime(dialect_.head), "name"_a = name, "threads"_a = about_.threads,
+  const int64_t blocks = blocks_to_fit(kernel, about_.threads);
+  return fmt::format(fmt::runtime(dialect_.head), "name"_a = name, "threads"_a = about_.threads, "blocks"_a = blocks > 1 ? fmt::format(", {}", blocks) : "",
                      "parameters"_a = fmt::to_string(fmt::join(parameters_, ","))) +
          " {\n" + body + "}\n";
 }
@@ -120,7 +139,7 @@ void KernelPrinter::declare_shared(const std::string& name, DType dtype, int64_t
 void KernelPrinter::print(const For& loop) {
   if (loop.kind == LoopKind::Vector) return print_wide_move(loop);
   if (loop.kind != LoopKind::Threads) return FunctionPrinter::print(loop);
-  variables_[loop.var] = "thread";
+  variables_[thread_ = loop.var] = "thread";
   FunctionPrinter::print(loop.body);
 }
 
@@ -130,7 +149,19 @@ void KernelPrinter::print(const Allocate& allocation) {
   FunctionPrinter::print(allocation);
 }
 
-void KernelPrinter::print(const Barrier&) { line(std::string(dialect_.barrier)); }
+void KernelPrinter::print_for_threads(const Statement& s) {
+  match(s->kind(), [this](const OfThreads auto& kind) { this->print_joint(kind); }, [](const auto&) {});
+}
+
+void KernelPrinter::print_joint(const Barrier&) {
+  if (has_lone_unit_) for_own_generation("show_to_unit();");
+  line(std::string(dialect_.barrier));
+}
+
+/// A multiply unit reads 16 bytes from each of eight lines at once. Swizzling gives each of those banks of its own.
+std::string KernelPrinter::subscript(const ArrayRef& array, const std::string& index) {
+  return FunctionPrinter::subscript(array, contains(factors_, array) ? fmt::format("swizzled({})", index) : index);
+}
 
 /// The loop copies a few adjacent elements between registers and aligned memory.
 void KernelPrinter::print_wide_move(const For& loop) {
@@ -142,8 +173,7 @@ void KernelPrinter::print_wide_move(const For& loop) {
   const Expr written = load(store.array, store.index);
   const Expr &in_memory = is_load ? store.value : written, &in_registers = is_load ? written : store.value;
   const auto place = [&](const Expr& element, int64_t lane) {
-    const std::string index = value(substitute(element.arg(0), {{loop.var, lane}}));
-    return fmt::format("{}[{}]", arrays_.at(element->array), index);
+    return subscript(element->array, value(substitute(element.arg(0), {{loop.var, lane}})));
   };
 
   const int64_t lanes = loop.extent->high;
@@ -155,7 +185,8 @@ void KernelPrinter::print_wide_move(const For& loop) {
   const std::string whole = fmt::format("*({})&{}", pointer, place(in_memory, 0)), name = identifiers_.fresh("wide");
   line(is_load ? fmt::format("const {} {} = {};", type, name, whole) : fmt::format("{} {};", type, name));
   for (int64_t lane = 0; lane < lanes; ++lane) {
-    const std::string part = fmt::format("{}.{}", name, "xyzw"[lane]), own = place(in_registers, lane);
+    const std::string part = lanes > 4 ? fmt::format("{}.s{}", name, lane) : fmt::format("{}.{}", name, "xyzw"[lane]);
+    const std::string own = place(in_registers, lane);
     line(fmt::format("{} = {};", is_load ? own : part, is_load ? part : own));
   }
   if (!is_load) line(fmt::format("{} = {};", whole, name));

@@ -170,6 +170,8 @@ Code ScalarPrinter::apply_to_integers(const Expr& e, const std::vector<Code>& ar
 
 Code ScalarPrinter::convert(const Expr& e, const Code& x) {
   const DType to = e.dtype();
+  if (is_half(to)) return call(fmt::format("to_{}", name_of(to)), {x});
+  if (is_half(e.arg(0).dtype())) return call(fmt::format("from_{}", name_of(e.arg(0).dtype())), {x});
   if (to == DType::Bool) return infix({x, {"0"}}, "!=", Comparison);
   if (!is_float(e.arg(0).dtype()) || is_float(to)) return prefix("(" + type(to) + ")", x);
   const auto bound = [&](const Expr& value) { return literal(scalar_of(value)).within(Unary); };

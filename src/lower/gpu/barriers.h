@@ -5,6 +5,15 @@
 
 namespace tenfold {
 
+/// Which of the arrays in shared memory some statements touch.
+struct SharedAccesses {
+  SharedAccesses(const Block& block, const std::vector<ArrayRef>& shared);
+  /// Whether these write what the others touch.
+  bool disturbs(const SharedAccesses& other) const;
+
+  std::vector<ArrayRef> read, written;
+};
+
 /// Whether there is a Barrier or an Allreduce, at any depth.
 bool synchronizes(const Block& block);
 
@@ -14,9 +23,5 @@ Block converge(const Block& block);
 
 /// Drops the barriers of a kernel's body that separate no write to `shared` from another access to the same array.
 Block drop_idle_barriers(const Block& block, const std::vector<ArrayRef>& shared);
-
-/// In a loop that fills shared memory and then works on it, loads the next iteration's part into registers before the
-/// work, which then hides the latency.
-Block load_ahead(const Block& block, const std::vector<ArrayRef>& shared);
 
 }  // namespace tenfold

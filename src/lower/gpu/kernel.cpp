@@ -6,20 +6,14 @@
 #include "expr/index.h"
 #include "expr/print.h"
 #include "lower/gpu/barriers.h"
+#include "lower/gpu/multiply.h"
+#include "lower/gpu/pipeline.h"
 #include "support/fail.h"
 #include "support/lists.h"
+#include "target/multiply_unit.h"
 
 namespace tenfold {
 namespace {
-
-template <class Kind>
-std::vector<Kind> all_of_kind(const Block& block) {
-  std::vector<Kind> found;
-  for_each_statement(block, [&](const Statement& s) {
-    if (const auto* kind = as<Kind>(s)) found.push_back(*kind);
-  });
-  return found;
-}
 
 /// Names the digits of `number`, the least significant first.
 Block name_digits(const Exprs& vars, const Expr& number, bool wraps) {
@@ -124,11 +118,8 @@ std::vector<ArrayRef> take_shared(Block& body) {
 
 void require_room(const std::vector<ArrayRef>& shared, const Block& body, int64_t threads, const Gpu& gpu) {
   int64_t bytes = 0;
-  for (const Allreduce& allreduce : all_of_kind<Allreduce>(body)) {
-    int64_t each = 0;
-    for (const ArrayRef& total : allreduce.totals) each += size_of(total->dtype);
-    bytes = std::max(bytes, each * threads);
-  }
+  for (const auto& [total, count] : exchanged_elements(all_of_kind<Allreduce>(body)))
+    bytes += count * threads * size_of(total.second);
   for (const ArrayRef& array : shared) {
     const auto size = round_up(size_in_bytes(*array), Gpu::access_bytes).as_int();
     if (!size) {
@@ -147,7 +138,8 @@ void require_room(const std::vector<ArrayRef>& shared, const Block& body, int64_
 
 }  // namespace
 
-Block make_kernel(const Expr& block, int64_t threads, Block body, const Gpu& gpu) {
+Block make_kernel(const Expr& block, int64_t threads, Block body, const Gpu& gpu,
+ const std::unordered_map<Expr, int64_t>& buffers) {
   const Expr thread = axis(threads, "thread");
   Rewriter numbered(Substitution{{thread_index(), threads == 1 ? Expr(0) : thread}});
   body = rewrite_statements(rewrite_expressions(body, std::ref(numbered)), [](const Statement& s) -> Block {
@@ -159,9 +151,10 @@ Block make_kernel(const Expr& block, int64_t threads, Block body, const Gpu& gpu
   body = rewrite_statements(body, assume_condition);
   const Block allocations = place_scratch(body, block * threads + thread, block.extent() * threads);
 
-  const std::vector<ArrayRef> shared = take_shared(body);
+  std::vector<ArrayRef> shared = take_shared(body);
+  for (const Multiply& multiply : all_of_kind<Multiply>(body)) require_readable(multiply, shared, gpu);
+  if (!shared.empty()) body = pipeline_loops(drop_idle_barriers(body, shared), shared, buffers, gpu);
   require_room(shared, body, threads, gpu);
-  if (!shared.empty()) body = load_ahead(drop_idle_barriers(body, shared), shared);
   body = joined(mapped(shared, [](const ArrayRef& array) { return statement(Allocate{array, Memory::Shared}); }), body);
 
   const Statement all_threads = statement(For{thread, threads, LoopKind::Threads, std::move(body)});
@@ -174,6 +167,9 @@ void GpuKernel::add(const Iteration& iteration) {
   };
   blocks_ = joined(std::move(blocks_), vars(LoopKind::Grid));
   if (const Exprs own = vars(LoopKind::Threads); !own.empty()) threads_.push_back(own);
+  for (const Iteration::Level& level : iteration.levels) {
+    if (level.buffers > 1) buffers_[level.var] = level.buffers;
+  }
 }
 
 Block GpuKernel::finish(const Block& body, const Gpu& gpu) const {
@@ -187,7 +183,8 @@ Block GpuKernel::finish(const Block& body, const Gpu& gpu) const {
   }
   for (const Allreduce& allreduce : all_of_kind<Allreduce>(body))
     multiple = std::max({multiple, allreduce.width * allreduce.stride, int64_t{Gpu::warp}});
-  return make_kernel(block, (threads + multiple - 1) / multiple * multiple, joined(lets, converge(body)), gpu);
+  for (const Multiply& multiply : all_of_kind<Multiply>(body)) multiple = std::max(multiple, multiply.unit->threads());
+  return make_kernel(block, (threads + multiple - 1) / multiple * multiple, joined(lets, converge(body)), gpu, buffers_);
 }
 
 }  // namespace tenfold

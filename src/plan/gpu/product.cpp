@@ -2,14 +2,15 @@
 // convolution's windows are gathered while a tile is loaded, and never stored. The matrices are padded with zeros to
 // whole tiles, so the inner loops test nothing.
 #include <algorithm>
-#include <cmath>
 
 #include "expr/index.h"
 #include "expr/walk.h"
 #include "graph/formula.h"
 #include "plan/access.h"
 #include "plan/gpu/steps.h"
+#include "plan/gpu/tile.h"
 #include "plan/gpu/walk.h"
+#include "plan/narrow.h"
 #include "support/lists.h"
 
 namespace tenfold::gpu {
@@ -19,6 +20,7 @@ namespace {
 struct Side {
   Expr factor;
   Exprs axes;
+  Expr stored = factor;  ///< What shared memory holds: the factor, or the 16 bits that it widens.
 };
 
 struct Product {
@@ -58,58 +60,18 @@ std::optional<Product> as_product(const Schedule& schedule, const Stage& stage) 
   return made;
 }
 
-struct Tile {
-  int64_t rows, columns, depth;         ///< Of a block.
-  int64_t thread_rows, thread_columns;  ///< Of the accumulators of each of its threads.
-  int64_t parts = 1;                    ///< Blocks that each sum a part of the depth.
-
-  int64_t threads() const { return rows / thread_rows * (columns / thread_columns); }
-};
-
-/// From a multiprocessor that starts 128 multiply-adds in a cycle, and has 64K registers. Only the ratios matter.
-/// The product has `growth` times its typical number of rows.
-double cycles(const Product& product, double growth, const Tile& tile, const Gpu& gpu) {
-  constexpr double multiply_adds = 128, registers = 65536, other_registers = 56;
-  constexpr double latency = 600, launch = 4000, elements_per_cycle = 6;  // The last is one's share of the L2 cache.
-  const auto count = [](double size, int64_t each) { return std::ceil(size / static_cast<double>(each)); };
-  const double results = typical_size(product.batch) * count(growth * typical_size(product.rows.axes), tile.rows) *
-                         count(typical_size(product.columns.axes), tile.columns);
-  const double blocks = count(results * static_cast<double>(tile.parts), gpu.multiprocessors);
-  const double steps = count(typical_size(product.depth), tile.depth * tile.parts);
-
-  // Each load from shared memory takes the place of about two multiply-adds.
-  const auto sums = static_cast<double>(tile.thread_rows * tile.thread_columns);
-  const auto threads = static_cast<double>(tile.threads()), depth = static_cast<double>(tile.depth);
-  const double work =
-      threads * depth * (sums + 2 * static_cast<double>(tile.thread_rows + tile.thread_columns)) / multiply_adds;
-  const double traffic = static_cast<double>(tile.rows + tile.columns) * depth / elements_per_cycle;
-  const double waves = std::ceil(blocks / std::floor(registers / threads / (sums + other_registers)));
-  const double stores = blocks * sums * threads / elements_per_cycle;
-  return steps * std::max(blocks * std::max(work, traffic), waves * latency) + 2 * waves * latency +
-         (tile.parts > 1 ? launch + 2 * stores : stores);
+/// Tensor cores take both factors in 16 bits.
+void keep_halves(Product& product, const Gpu& gpu) {
+  const Expr left = half_within(product.rows.factor), right = half_within(product.columns.factor);
+  const auto is_there = [&](const MultiplyUnit& unit) { return unit.is_in(gpu); };
+  if (left.defined() && right.defined() && left.dtype() == right.dtype() && std::ranges::any_of(multiply_units, is_there))
+    std::tie(product.rows.stored, product.columns.stored) = std::pair(left, right);
 }
 
-Tile choose_tile(const Product& product, const Gpu& gpu) {
-  constexpr Tile tiles[] = {{128, 128, 8, 8, 8}, {128, 64, 16, 8, 4}, {64, 128, 16, 4, 8}, {64, 64, 16, 4, 4},
-                            {32, 64, 16, 4, 4},  {32, 64, 32, 4, 4},  {64, 32, 16, 4, 4},  {32, 32, 32, 2, 4},
-                            {16, 64, 16, 2, 4},  {64, 16, 16, 2, 4},  {16, 32, 32, 1, 4},  {16, 32, 64, 1, 4}};
-  constexpr int64_t most_parts = 256;
-  std::vector<Tile> candidates;
-  for (Tile tile : tiles) {
-    // Wide elements take two registers, and leave room for only the smaller tiles.
-    if (size_of(product.rows.factor.dtype()) > 4 && tile.thread_rows * tile.thread_columns > quad * quad) continue;
-    for (; tile.parts <= most_parts; tile.parts += std::max<int64_t>(tile.parts / 3, 1)) candidates.push_back(tile);
-  }
-  const auto least_cycles = [&](double growth) {
-    return std::ranges::min(mapped(candidates, [&](const Tile& tile) { return cycles(product, growth, tile, gpu); }));
-  };
-  // Sizes that are only a guess may turn out far larger, and the one tile should lose little in either case.
-  const double growth =
-      (points_of(product.batch) * points_of(product.rows.axes) * points_of(product.columns.axes)).as_int() ? 1 : 64;
-  const double if_typical = least_cycles(1), if_large = least_cycles(growth);
-  return std::ranges::min(candidates, {}, [&](const Tile& tile) {
-    return cycles(product, 1, tile, gpu) / if_typical + cycles(product, growth, tile, gpu) / if_large;
-  });
+ProductSizes sizes_of(const Product& product) {
+  const Exprs results = joined(joined(product.batch, product.rows.axes), product.columns.axes);
+  return {typical_size(product.batch), typical_size(product.rows.axes), typical_size(product.columns.axes),
+          typical_size(product.depth), product.rows.stored.dtype(),     !points_of(results).as_int()};
 }
 
 class ProductPlanner {
@@ -127,8 +89,9 @@ class ProductPlanner {
     const Expr k = reduce_axis(part_);
     const auto element = [&](const Index& i) {
       const Exprs factors = {product_.rows.factor, product_.columns.factor};
-      return sum(substitute(stage_.formula()->values[0], pair_up(factors, {left(i[0], k, i[1]), right(i[0], k, i[2])})),
-                 {k});
+      const DType dtype = factors[0].dtype();
+      const Exprs shared = {cast(dtype, left(i[0], k, i[1])), cast(dtype, right(i[0], k, i[2]))};
+      return sum(substitute(stage_.formula()->values[0], pair_up(factors, shared)), {k});
     };
     const Tensor sums = compute({batch_ * tile_.parts, left.dim(2), right.dim(2)}, element, stage_.name + ".tiles");
     for (Stage* added : schedule_.restate(stage_, rest_of(sums))) added->folded = contains(packed_, added->outputs[0]);
@@ -143,7 +106,7 @@ class ProductPlanner {
 
  private:
   bool is_packed(const Side& side) const {
-    return side.factor.op() == Op::Load && reads_only_constants(schedule_, side.factor) &&
+    return side.stored.op() == Op::Load && reads_only_constants(schedule_, side.stored) &&
            (batch_ * points_of(side.axes) * part_).as_int();
   }
 
@@ -157,7 +120,7 @@ class ProductPlanner {
         place.merge(pair_up(axes, unflatten_index(i[d], extents_of(axes))));
         exists = exists & (i[d++] < points_of(axes));
       }
-      return select(exists, substitute(side.factor, place), constant(side.factor.dtype(), 0));
+      return select(exists, substitute(side.stored, place), constant(side.stored.dtype(), 0));
     };
     if (is_packed(side)) matrix = packed_.emplace_back(compute({batch_, part_ * tile_.parts, extent}, matrix, "pack"));
     const auto in_part = [&](const Index& i) {
@@ -170,59 +133,96 @@ class ProductPlanner {
   Compute rest_of(const Tensor& sums) const {
     const Compute& formula = *stage_.formula();
     const auto flat = [](const Exprs& axes) { return flatten_index(axes, extents_of(axes)); };
-    const Expr part = reduce_axis(tile_.parts, "part");
-    const Expr total =
-        sums(flat(product_.batch) * tile_.parts + part, flat(product_.rows.axes), flat(product_.columns.axes));
-    if (tile_.parts > 1) return {formula.axes, {total}, formula.reducer, {part}, formula.where, formula.init};
+    const auto part = [&](const Expr& number) {
+      return sums(flat(product_.batch) * tile_.parts + number, flat(product_.rows.axes), flat(product_.columns.axes));
+    };
+    // A map can join the kernel that reads it, such as a layer norm's.
+    constexpr int64_t most_written_out = 16;
+    if (tile_.parts > most_written_out) {
+      const Expr number = reduce_axis(tile_.parts, "part");
+      return {formula.axes, {part(number)}, formula.reducer, {number}, formula.where, formula.init};
+    }
+    Expr total = part(0);
+    for (int64_t number = 1; number < tile_.parts; ++number) total = total + part(number);
     return {formula.axes, {formula.init.empty() ? total : formula.init[0] + total}};
   }
 
-  /// A thread's accumulators lie in runs of up to four, so that a warp reads consecutive vectors of shared memory.
   /// Returns the loop over the steps of the depth.
   Expr arrange_sums(Stage& sums) const {
-    struct Cut {
-      Expr block, run, thread, element;
-    };
-    const auto cut = [&](const Expr& whole, int64_t of_block, int64_t of_thread) {
-      const int64_t length = std::min(of_thread, quad);
-      const auto [block, in_block] = sums.split(whole, of_block);
-      const auto [run, in_run] = sums.split(in_block, of_block / of_thread * length);
-      const auto [thread, element] = sums.split(in_run, length);
-      return Cut{block, run, thread, element};
-    };
     const Exprs axes = sums.axes();
-    const Cut row = cut(axes[1], tile_.rows, tile_.thread_rows),
-              column = cut(axes[2], tile_.columns, tile_.thread_columns);
+    const auto [row_block, row] = sums.split(axes[1], tile_.rows);
+    const auto [column_block, column] = sums.split(axes[2], tile_.columns);
     const auto [step, k] = sums.split(sums.reduce_axes()[0], tile_.depth);
-    sums.reorder({row.block, column.block, step, row.thread, column.thread, k, row.run, row.element, column.run,
-                  column.element});
-    sums.bind(axes[0], "block.z").bind(row.block, "block.y").bind(column.block, "block.x");
-    sums.bind(row.thread, "thread.y").bind(column.thread, "thread.x");
-    sums.unroll(k).unroll(row.run).unroll(row.element).unroll(column.run).vectorize(column.element);
+    sums.reorder({row_block, column_block, step, row, column, k}).pipeline(step, tile_.buffers);
+    sums.bind(axes[0], "block.z").bind(row_block, "block.y").bind(column_block, "block.x");
+    tile_.unit != nullptr ? give_to_units(sums, row, column, k) : give_to_threads(sums, row, column, k);
     return step;
+  }
+
+  void give_to_units(Stage& sums, const Expr& row, const Expr& column, const Expr& k) const {
+    const auto [down, own_row] = sums.split(row, tile_.own_rows);
+    const auto [across, own_column] = sums.split(column, tile_.own_columns);
+    sums.bind(down, "thread.z").bind(across, "thread.y").tensorize(tile_.unit->name, own_row, own_column, k);
+  }
+
+  /// A thread's sums lie in runs, so that a warp reads consecutive vectors of shared memory. Each four threads have a
+  /// square of two by two such runs: shared memory serves vectors twice as fast where neighbours read them in pairs.
+  void give_to_threads(Stage& sums, const Expr& rows, const Expr& columns, const Expr& depth) const {
+    struct Cut {
+      Expr run, thread, element;
+    };
+    const auto cut = [&](const Expr& whole, int64_t of_thread, int64_t length) {
+      const auto [run, in_run] = sums.split(whole, whole.extent() / of_thread * length);
+      const auto [thread, element] = sums.split(in_run, length);
+      return Cut{run, thread, element};
+    };
+    const Cut row = cut(rows, tile_.own_rows, is_stored_along_depth(product_.rows) ? 1 : std::min(tile_.own_rows, quad));
+    const Cut column = cut(columns, tile_.own_columns, std::min(tile_.own_columns, quad));
+    const auto [pair, in_pair] = sums.split(row.thread, 2);
+    const auto [slice, k] = sums.split(depth, tile_.depth / tile_.slices);
+    sums.reorder({slice, pair, column.thread, in_pair, k, row.run, row.element, column.run, column.element});
+    sums.bind(sums.fuse(sums.fuse(pair, column.thread), in_pair), "thread.x").bind(slice, "thread.y");
+    sums.unroll(k).unroll(row.run).unroll(row.element).unroll(column.run).vectorize(column.element);
+  }
+
+  /// Whether consecutive values of the axis read adjacent elements of the factor.
+  bool is_run(const Side& side, const Expr& a) const {
+    const Expr element = dominant_load({side.stored}, joined(side.axes, product_.depth));
+    return a.extent()->high >= quad && stride_along(schedule_, element, a) == 1;
+  }
+  bool lies_along_depth(const Side& side) const { return !is_packed(side) && is_run(side, product_.depth.back()); }
+  /// A unit reads its factors either way. A thread needs its columns side by side.
+  bool is_stored_along_depth(const Side& side) const {
+    return lies_along_depth(side) && (tile_.unit != nullptr || &side == &product_.rows);
+  }
+
+  /// How many elements a thread loads at once.
+  int64_t lanes_for(const Side& side, int64_t width) const {
+    const Expr& inner = lies_along_depth(side) ? product_.depth.back() : side.axes.back();
+    if (!is_packed(side) && !is_run(side, inner)) return 1;
+    int64_t lanes = Gpu::access_bytes / std::max(size_of(side.stored.dtype()), 2);
+    while (lanes > 1 && !is_packed(side) && !(inner.extent() % lanes).is(0)) lanes /= 2;
+    return std::min(lanes, width);
   }
 
   /// All threads load a tile together, along whichever way the factor lies.
   void arrange_loading(Stage& operand, const Side& side, int64_t width) const {
-    const Expr element = dominant_load({side.factor}, joined(side.axes, product_.depth));
-    const auto is_run = [&](const Expr& a) {
-      return a.extent()->high >= quad && stride_along(schedule_, element, a) == 1;
-    };
-    const bool along_depth = !is_packed(side) && is_run(product_.depth.back());
-    const Expr& inner = along_depth ? product_.depth.back() : side.axes.back();
-    const bool is_aligned = is_packed(side) || (is_run(inner) && (inner.extent() % quad).is(0));
-    const int64_t lanes = is_aligned ? std::clamp<int64_t>(width * tile_.depth / tile_.threads(), 1, quad) : 1;
-
+    const int64_t lanes = lanes_for(side, width);
     const Expr k = operand.split(operand.axes()[1], tile_.depth).inner,
                x = operand.split(operand.axes()[2], width).inner;
-    const auto [vectors, lane] = operand.split(fuse_inward(operand, along_depth ? Exprs{x, k} : Exprs{k, x}), lanes);
+    const Expr elements = fuse_inward(operand, lies_along_depth(side) ? Exprs{x, k} : Exprs{k, x});
+    const auto [vectors, lane] = operand.split(elements, lanes);
     const auto [round, thread] = operand.split(vectors, tile_.threads());
     operand.unroll(round).bind(thread, "thread.x");
     if (lanes > 1) operand.vectorize(lane);
 
-    // Threads that store down a column of the tile would otherwise all meet in one bank.
-    Layout layout = operand.layout;
-    layout.dimensions.back().padding = along_depth ? quad : 0;
+    Layout layout = Layout::permuted(is_stored_along_depth(side) ? std::vector{0, 2, 1} : std::vector{0, 1, 2});
+    if (tile_.unit == nullptr) {
+      // Threads that go down a column of the tile would otherwise all meet in one bank.
+      layout.dimensions.back().padding = lies_along_depth(side) ? quad : 0;
+    } else if (!lies_along_depth(side) && width > MultiplyUnit::panel) {
+      layout.cut_into_panels(MultiplyUnit::panel, 1);
+    }
     operand.store_as(layout);
   }
 
@@ -237,8 +237,10 @@ class ProductPlanner {
 }  // namespace
 
 void tile_product(Planner& planner, Stage& stage) {
-  if (const auto product = as_product(planner.schedule, stage))
-    ProductPlanner(planner.schedule, stage, *product, choose_tile(*product, *planner.target.gpu)).plan();
+  std::optional<Product> product = as_product(planner.schedule, stage);
+  if (!product) return;
+  keep_halves(*product, *planner.target.gpu);
+  ProductPlanner(planner.schedule, stage, *product, choose_tile(sizes_of(*product), *planner.target.gpu)).plan();
 }
 
 }  // namespace tenfold::gpu

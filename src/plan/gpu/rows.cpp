@@ -34,7 +34,8 @@ class RowGroup {
     length_ = product(extents_of(columns_of(anchor)));
     team_ = row_team(*planner.target.gpu, typical_count(extents_of(rows)), length_);
     if (rows.empty()) team_.height = 1;
-    room_ = planner.target.gpu->shared_bytes / 2;
+    constexpr int64_t most_bytes = 24 << 10;  // With more, too few blocks would share a multiprocessor.
+    room_ = std::min(planner.target.gpu->shared_bytes / 2, most_bytes);
   }
 
   /// Arranges the group, unless it would hold no reduction or leave most of the GPU idle.

@@ -20,7 +20,8 @@ struct StridedCopy {
 
 class CudaDevice : public Device {
  public:
-  CudaDevice(const DeviceCode& code, int number) : context(Context::of(number)) {
+  CudaDevice(const DeviceCode& code, int number)
+      : context(Context::of(number)), kernels_wait(code.text.find("griddepcontrol.wait") != std::string::npos) {
     const Current current(context);
     load(code);
     for (const DeviceKernel& kernel : code.kernels) kernels.push_back(prepare(kernel));
@@ -32,6 +33,7 @@ class CudaDevice : public Device {
   std::unique_ptr<Queue> make_queue() override;
 
   const Context& context;
+  bool kernels_wait;  ///< Whether each kernel itself waits for the one before it to end.
   std::vector<Kernel> kernels;
   Kernel strided_copy;
 
@@ -75,7 +77,7 @@ class CudaQueue : public StreamQueue {
       : device_(device),
         own_stream_(device.context, api().destroy_stream, api().make_stream, stream_non_blocking),
         handed_over_(make_event(device.context)),
-        launcher_(device.context) {}
+        launcher_(device.context, device.kernels_wait) {}
 
   ~CudaQueue() override {
     const Current current(device_.context);
@@ -178,6 +180,9 @@ std::unique_ptr<Device> open_cuda(const DeviceCode& code, int number) {
   return std::make_unique<cuda::CudaDevice>(code, number);
 }
 
-int cuda_capability(int number) { return cuda::Gpu::of(number).capability(); }
+CudaFacts ask_cuda_about(int number) {
+  const cuda::Gpu gpu = cuda::Gpu::of(number);
+  return {gpu.capability(), gpu.attribute(cuda::multiprocessor_count)};
+}
 
 }  // namespace tenfold::runtime

@@ -13,6 +13,7 @@ namespace tenfold::runtime::cuda {
 using Handle = void*;
 
 inline constexpr int capability_major = 75, capability_minor = 76, max_shared_memory_per_block_optin = 97;
+inline constexpr int multiprocessor_count = 16;
 inline constexpr int function_max_dynamic_shared_bytes = 8;
 inline constexpr int pointer_memory_type = 2, pointer_device_ordinal = 9;
 inline constexpr unsigned memory_type_device = 2, stream_non_blocking = 1, event_disable_timing = 2;
@@ -27,6 +28,11 @@ struct KernelNode {
   void** parameters;
   void** extra = nullptr;
   Handle kernel = nullptr, context = nullptr;
+};
+
+/// CUgraphEdgeData, for a kernel that may start as soon as the one before it says so.
+struct EarlyStart {
+  unsigned char from_port = 1, to_port = 0, type = 1, reserved[5] = {};
 };
 
 /// Its number and the driver's text.
@@ -72,6 +78,9 @@ struct Api {
   Function<int*> exchange_capture_mode{library["cuThreadExchangeStreamCaptureMode"]};
   Function<Handle*, unsigned> make_graph{library["cuGraphCreate"]};
   Function<Handle*, Handle, const Handle*, size_t, const KernelNode*> add_node{library["cuGraphAddKernelNode_v2"]};
+  /// Without an address before version 12.3.
+  Function<Handle, const Handle*, const Handle*, const EarlyStart*, size_t> add_edges{
+      library.if_present("cuGraphAddDependencies_v2")};
   Function<Handle*, Handle, unsigned long long> instantiate{library["cuGraphInstantiateWithFlags"]};
   Function<Handle, Handle, const KernelNode*> update_node{library["cuGraphExecKernelNodeSetParams_v2"]};
   Function<Handle, Handle> launch_graph{library["cuGraphLaunch"]};

@@ -79,8 +79,11 @@ class Device {
 std::unique_ptr<Device> open_opencl(const DeviceCode& code, int number);
 std::unique_ptr<Device> open_cuda(const DeviceCode& code, int number);
 
-/// As in 90 for sm_90.
-int cuda_capability(int number);
+struct CudaFacts {
+  int capability;  ///< As in 90 for sm_90.
+  int multiprocessors;
+};
+CudaFacts ask_cuda_about(int number);
 
 /// Memory of a device, which must outlive it.
 class DeviceBuffer {
