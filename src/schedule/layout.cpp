@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "expr/index.h"
+#include "expr/walk.h"
 #include "support/fail.h"
 #include "support/lists.h"
 
@@ -76,6 +77,9 @@ std::optional<PaddedRead> as_padded_read(const Expr& e) {
   if (e.op() != Op::Select || e.arg(1).op() != Op::Load || e.arg(2).op() != Op::Const) return std::nullopt;
   const Expr& element = e.arg(1);
   if (e.arg(0) != in_bounds(element->args, element->array->shape)) return std::nullopt;
+  // The test also guards whatever the index itself reads or checks, and no margin can stand in for that.
+  const auto is_safe = [](const Expr& inner) { return proven(in_bounds(inner->args, inner->array->shape)); };
+  if (element->has_check || !std::ranges::all_of(find_all(element->args, Op::Load), is_safe)) return std::nullopt;
   return PaddedRead{element, e.arg(2)};
 }
 
