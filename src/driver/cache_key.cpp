@@ -49,7 +49,8 @@ std::string cache_key(std::span<Compilation> compilations) {
     const Target& t = c.target;
     text += fmt::format("{} {} {} {} {} {}\n", t.cpu, t.features, t.l1_bytes, t.l2_bytes, t.cores, c.cache.size());
     if (t.gpu && t.gpu->api == GpuApi::Cuda)
-      text += fmt::format("{} {}\n", t.gpu->multiprocessors, nvrtc::Compiler(c.options.package_folders, t.gpu->capability).version());
+      text += fmt::format("{} {}\n", t.gpu->multiprocessors,
+                          nvrtc::Compiler(c.options.package_folders, t.gpu->capability).version());
     // JSON can't hold a name that is not UTF-8.
     for (const std::string& name : joined(mapped(graph.inputs, std::mem_fn(&Tensor::name)), graph.output_names))
       text += name + '\0';

@@ -69,9 +69,8 @@ class Printer {
         },
         [&](const Multiply& m) {
           const Exprs axes = {m.row, m.column, m.depth};
-          return line("{} += {} for {} in {}",
-                      {fmt::format("{} {}", m.unit->name, show(load(m.totals, {m.first}))),
-                       show(Exprs{m.left, m.right}), show(axes), show(extents_of(axes))});
+          return line("{} += {} for {} in {}", {fmt::format("{} {}", m.unit->name, show(load(m.totals, {m.first}))),
+                                                show(Exprs{m.left, m.right}), show(axes), show(extents_of(axes))});
         },
         [&](const Await& a) {
           return line("await {} but {}", {a.totals ? naming_.array(a.totals) : "copies", std::to_string(a.unfinished)});

@@ -114,8 +114,8 @@ struct Copy {
 };
 
 /// The threads of a multiply unit add `left * right` to their sums, for all values of the axes `row`, `column` and
-/// `depth`. The factors are loads of Shared memory. A thread's sums lie in `totals` from the element `first` on, by tile
-/// of the unit's rows, then by eight columns, then row-major. A unit that runs alone has only started on this.
+/// `depth`. The factors are loads of Shared memory. A thread's sums lie in `totals` from the element `first` on, by
+/// tile of the unit's rows, then by eight columns, then row-major. A unit that runs alone has only started on this.
 struct Multiply {
   const MultiplyUnit* unit = nullptr;
   ArrayRef totals;
@@ -166,8 +166,8 @@ struct Launch {
   int step = 0;
 };
 
-struct StatementNode
-    : std::variant<For, If, Break, Let, Store, Assert, Prefetch, Barrier, Allreduce, Copy, Multiply, Await, Allocate, Launch> {
+struct StatementNode : std::variant<For, If, Break, Let, Store, Assert, Prefetch, Barrier, Allreduce, Copy, Multiply,
+                                    Await, Allocate, Launch> {
   using Kind = variant;
   using variant::variant;
   const Kind& kind() const { return *this; }

@@ -27,7 +27,8 @@ void unroll_loops(Program& program);
 /// For a GPU. Afterwards each vector loop is one store of a load, which moves 2, 4 or 8 adjacent elements between
 /// registers and memory that is aligned to their whole size.
 void widen_accesses(Program& program);
-/// How many values of `lane` give adjacent values of `index` that are aligned to their count: a power of two up to `most`.
+/// How many values of `lane` give adjacent values of `index` that are aligned to their count: a power of two up to
+/// `most`.
 int64_t aligned_run(const Expr& index, const Expr& lane, int64_t most);
 
 }  // namespace tenfold

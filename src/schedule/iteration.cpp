@@ -195,7 +195,8 @@ Substitution Iteration::values(const Exprs& clamped) const {
 }
 
 Substitution Iteration::values_with(const Substitution& given) const {
-  return compose_all([&](const Expr& axis, const Expr& value) { return given.contains(axis) ? given.at(axis) : value; });
+  return compose_all(
+      [&](const Expr& axis, const Expr& value) { return given.contains(axis) ? given.at(axis) : value; });
 }
 
 Substitution Iteration::spans(int level) const {

@@ -19,8 +19,8 @@ struct Loop {
   bool ordered = false;   ///< Its iterations may write one element, as a scatter's do, so their order matters.
   bool restarts = false;  ///< Each iteration reduces from the identity, and is then combined with the others.
 
-  int64_t parts = 1;  ///< Tasks that share out the destination of an ordered loop.
-  int dimension = 0;  ///< Of a bound loop: 0 for x, 1 for y and 2 for z.
+  int64_t parts = 1;    ///< Tasks that share out the destination of an ordered loop.
+  int dimension = 0;    ///< Of a bound loop: 0 for x, 1 for y and 2 for z.
   int64_t buffers = 1;  ///< The iterations for which shared memory holds the stages that are computed at this loop.
 
   bool operator==(const Loop&) const = default;

@@ -71,7 +71,8 @@ struct Descriptor {
   size_t first, between_panels;
 
   ushort at(bool is_transposed, size_t place, size_t k) const {
-    const size_t byte = first + (is_transposed ? place / 64 * between_panels + 128 * k + place % 64 * 2 : 128 * place + 2 * k);
+    const size_t byte =
+        first + (is_transposed ? place / 64 * between_panels + 128 * k + place % 64 * 2 : 128 * place + 2 * k);
     return *reinterpret_cast<const ushort*>(shared + (byte ^ (byte >> 7 & 7) << 4));
   }
 };

@@ -104,7 +104,8 @@ void FunctionPrinter::line(const std::string& content) { text_ += fmt::format("{
 void FunctionPrinter::print(const Block& block) {
   for (const Statement& s : block) {
     match(
-        s->kind(), [&](const OfThreads auto&) { print_for_threads(s); }, [this](const auto& kind) { this->print(kind); });
+        s->kind(), [&](const OfThreads auto&) { print_for_threads(s); },
+        [this](const auto& kind) { this->print(kind); });
   }
 }
 
@@ -184,7 +185,9 @@ void FunctionPrinter::print(const Allocate& allocation) {
 }
 
 void FunctionPrinter::print(const Launch&) { ensure(false, "only the entry function launches kernels"); }
-void FunctionPrinter::print_for_threads(const Statement&) { ensure(false, "only a GPU has threads that work together"); }
+void FunctionPrinter::print_for_threads(const Statement&) {
+  ensure(false, "only a GPU has threads that work together");
+}
 
 std::string FunctionPrinter::declare(const ArrayRef& array, bool is_constant) {
   const std::string element = (is_constant ? "const " : "") + scalars_.type(array->dtype);

@@ -80,7 +80,8 @@ std::string KernelPrinter::text_of(const Kernel& kernel, const std::string& name
   const std::string body = finish(kernel.body);
   code_.kernels.push_back(about_);
   const int64_t blocks = blocks_to_fit(kernel, about_.threads);
-  return fmt::format(fmt::runtime(dialect_.head), "name"_a = name, "threads"_a = about_.threads, "blocks"_a = blocks > 1 ? fmt::format(", {}", blocks) : "",
+  return fmt::format(fmt::runtime(dialect_.head), "name"_a = name, "threads"_a = about_.threads,
+                     "blocks"_a = blocks > 1 ? fmt::format(", {}", blocks) : "",
                      "parameters"_a = fmt::to_string(fmt::join(parameters_, ","))) +
          " {\n" + body + "}\n";
 }

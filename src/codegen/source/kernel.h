@@ -63,8 +63,8 @@ class KernelPrinter : public FunctionPrinter {
   DeviceCode& code_;
   DeviceKernel about_;
   Texts parameters_;
-  std::unordered_map<ArrayRef, Memory> local_;  ///< The arrays that the kernel allocates.
-  std::vector<ArrayRef> factors_;  ///< Those that a multiply unit reads.
+  std::unordered_map<ArrayRef, Memory> local_;                 ///< The arrays that the kernel allocates.
+  std::vector<ArrayRef> factors_;                              ///< Those that a multiply unit reads.
   std::map<std::pair<size_t, DType>, std::string> exchanges_;  ///< By a total's position and type.
   Expr thread_;
   bool has_lone_unit_ = false;

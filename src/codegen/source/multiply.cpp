@@ -18,7 +18,8 @@ Expr element_at(const Multiply& m, const Expr& factor, const Expr& side, const E
 
 }  // namespace
 
-/// A swizzle repeats after eight lines. Whole periods are added outside it, which leaves the rest the same in each step.
+/// A swizzle repeats after eight lines. Whole periods are added outside it, which leaves the rest the same in each
+/// step.
 std::string KernelPrinter::address_of(const Expr& element) {
   const Expr& index = element.arg(0);
   Expr periods = 0;
@@ -83,19 +84,22 @@ void KernelPrinter::multiply_by_groups(const Multiply& m) {
 }
 
 void KernelPrinter::multiply_by_warps(const Multiply& m) {
-  // A load takes a square of this side as four quarters. Eight lanes name the lines of each, and these are their places.
+  // A load takes a square of this side as four quarters. Eight lanes name the lines of each, and these are their
+  // places.
   constexpr int64_t side = 16;
   const Expr lane = thread_ % Gpu::warp, line_of_quarter = lane % 8, minor = lane / 8 % 2 * 8, major = lane / side * 8;
   const int64_t tiles = m.row.extent()->high / m.unit->rows, squares = m.column.extent()->high / side;
   const Expr depth = open_unrolled(m.depth.extent()->high / side, "k") * side;
 
-  const auto load_squares = [&](const Expr& factor, int64_t count, int64_t apart, const Expr& across, const Expr& deep) {
+  const auto load_squares = [&](const Expr& factor, int64_t count, int64_t apart, const Expr& across,
+                                const Expr& deep) {
     const std::string name = identifiers_.fresh("fragments");
     line(fmt::format("uint {}[{}][4];", name, count));
     const bool along_depth = lies_along_depth(m, factor);
     const Expr square = open_unrolled(count, "square");
-    const std::string address = address_of(element_at(m, factor, square * apart + across + (along_depth ? line_of_quarter : 0),
-                                                      depth + deep + (along_depth ? 0 : line_of_quarter)));
+    const std::string address =
+        address_of(element_at(m, factor, square * apart + across + (along_depth ? line_of_quarter : 0),
+                              depth + deep + (along_depth ? 0 : line_of_quarter)));
     line(fmt::format("load_matrices<{}>({}[{}], {});", !along_depth, name, variables_[square], address));
     close_block();
     return name;

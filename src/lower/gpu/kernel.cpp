@@ -139,7 +139,7 @@ void require_room(const std::vector<ArrayRef>& shared, const Block& body, int64_
 }  // namespace
 
 Block make_kernel(const Expr& block, int64_t threads, Block body, const Gpu& gpu,
- const std::unordered_map<Expr, int64_t>& buffers) {
+                  const std::unordered_map<Expr, int64_t>& buffers) {
   const Expr thread = axis(threads, "thread");
   Rewriter numbered(Substitution{{thread_index(), threads == 1 ? Expr(0) : thread}});
   body = rewrite_statements(rewrite_expressions(body, std::ref(numbered)), [](const Statement& s) -> Block {
@@ -184,7 +184,8 @@ Block GpuKernel::finish(const Block& body, const Gpu& gpu) const {
   for (const Allreduce& allreduce : all_of_kind<Allreduce>(body))
     multiple = std::max({multiple, allreduce.width * allreduce.stride, int64_t{Gpu::warp}});
   for (const Multiply& multiply : all_of_kind<Multiply>(body)) multiple = std::max(multiple, multiply.unit->threads());
-  return make_kernel(block, (threads + multiple - 1) / multiple * multiple, joined(lets, converge(body)), gpu, buffers_);
+  return make_kernel(block, (threads + multiple - 1) / multiple * multiple, joined(lets, converge(body)), gpu,
+                     buffers_);
 }
 
 }  // namespace tenfold

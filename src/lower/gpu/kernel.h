@@ -24,6 +24,7 @@ class GpuKernel {
 
 /// Makes a kernel of `body`, in which `thread_index` and `block` have their values. Each thread's scratch buffers go to
 /// its registers, or to its share of the workspace. `buffers` is as for `pipeline_loops`.
-Block make_kernel(const Expr& block, int64_t threads, Block body, const Gpu& gpu, const std::unordered_map<Expr, int64_t>& buffers = {});
+Block make_kernel(const Expr& block, int64_t threads, Block body, const Gpu& gpu,
+                  const std::unordered_map<Expr, int64_t>& buffers = {});
 
 }  // namespace tenfold

@@ -25,7 +25,8 @@ bool lies_in_runs(const Expr& element, const Expr& inner) {
   return aligned_run(index, lane, run) == run;
 }
 
-/// Whether a line holds a panel's width of `inner`, the lines of a panel follow `outer`, and the first is an eighth one.
+/// Whether a line holds a panel's width of `inner`, the lines of a panel follow `outer`, and the first is an eighth
+/// one.
 bool lies_in_panels(const Expr& element, const Expr& outer, const Expr& inner) {
   constexpr int64_t panel = MultiplyUnit::panel;
   const auto at = [&](const Expr& line, const Expr& place) {

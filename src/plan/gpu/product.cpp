@@ -64,7 +64,8 @@ std::optional<Product> as_product(const Schedule& schedule, const Stage& stage) 
 void keep_halves(Product& product, const Gpu& gpu) {
   const Expr left = half_within(product.rows.factor), right = half_within(product.columns.factor);
   const auto is_there = [&](const MultiplyUnit& unit) { return unit.is_in(gpu); };
-  if (left.defined() && right.defined() && left.dtype() == right.dtype() && std::ranges::any_of(multiply_units, is_there))
+  if (left.defined() && right.defined() && left.dtype() == right.dtype() &&
+      std::ranges::any_of(multiply_units, is_there))
     std::tie(product.rows.stored, product.columns.stored) = std::pair(left, right);
 }
 
@@ -176,7 +177,8 @@ class ProductPlanner {
       const auto [thread, element] = sums.split(in_run, length);
       return Cut{run, thread, element};
     };
-    const Cut row = cut(rows, tile_.own_rows, is_stored_along_depth(product_.rows) ? 1 : std::min(tile_.own_rows, quad));
+    const Cut row =
+        cut(rows, tile_.own_rows, is_stored_along_depth(product_.rows) ? 1 : std::min(tile_.own_rows, quad));
     const Cut column = cut(columns, tile_.own_columns, std::min(tile_.own_columns, quad));
     const auto [pair, in_pair] = sums.split(row.thread, 2);
     const auto [slice, k] = sums.split(depth, tile_.depth / tile_.slices);
