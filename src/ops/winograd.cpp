@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "graph/formula.h"
-#include "graph/graph.h"
+#include "ops/fast_algorithms.h"
 #include "ops/positions.h"
 #include "ops/toom_cook.h"
 #include "support/lists.h"
@@ -66,6 +66,12 @@ Shape tile_grid(const Tensor& x, const Window& window, const Ints& tile) {
   return grid;
 }
 
+/// The image and the position of an output, from those of its tile and its place in that.
+Index place_in(Index corner, const Index& within, const Ints& tile) {
+  for (size_t d = 0; d < tile.size(); ++d) corner[1 + d] = corner[1 + d] * tile[d] + within[d];
+  return corner;
+}
+
 /// The cycles of one core for the direct form, if the tile is all ones, or else for Winograd's.
 double cycles_for(const Target& target, const Tensor& x, const Tensor& weight, const Window& window, const Ints& tile) {
   constexpr double input_transform = 8, output_transform = 10;  // For each vector, mostly its trip through L2.
@@ -84,6 +90,39 @@ double cycles_for(const Target& target, const Tensor& x, const Tensor& weight, c
          tiles * products * (input_transform * vectors(weight.dim(1)) + output_transform * vectors(weight.dim(0)));
 }
 
+/// How large the inputs of each output of a tile are, and whether some tile's outputs differ too much in that.
+struct Magnitudes {
+  Tensor of_window;  ///< For each image and each place of whole tiles.
+  Tensor is_uneven;  ///< For each tile.
+
+  Magnitudes(const Tensor& x, const Window& window, const Ints& tile) {
+    const Shape grid = tile_grid(x, window, tile), positions = window.positions(spatial_shape(x));
+    const Expr c = reduce_axis(x.dim(1), "c");
+    const auto over_channels = [&](const Index& i) { return max(abs(x(spliced(i, 1, 0, {c}))), {c}); };
+    const Tensor of_pixel = compute(joined({x.dim(0)}, spatial_shape(x)), over_channels, "winograd_pixel");
+
+    Shape covered = grid;
+    for (int d = 0; d < window.rank(); ++d) covered[1 + d] = grid[1 + d] * tile[d];
+    const Exprs tap = axes_over(window.size, "k");
+    const auto over_window = [&](const Index& i) {
+      return max(of_pixel.padded(joined({i[0]}, window.place(tail(i, 1), tap)), 0.0F), tap);
+    };
+    of_window = compute(covered, over_window, "winograd_window");
+
+    // Outputs past the end don't matter, and those of a window of zeros are set apart.
+    const auto compare = [&](const Index& i) {
+      Expr largest = 0.0F, least = highest(x.dtype());
+      for (const Index& within : points_of(Shape(tile.begin(), tile.end()))) {
+        const Index place = place_in(i, within, tile);
+        const Expr size = of_window(place), counts = in_bounds(tail(place, 1), positions) & (size > 0);
+        std::tie(largest, least) = std::pair(maximum(largest, size), select(counts, minimum(least, size), least));
+      }
+      return dwarfs(largest, least);
+    };
+    is_uneven = compute(grid, compare, "winograd_uneven");
+  }
+};
+
 }  // namespace
 
 Ints winograd_tile(const Target& target, const Tensor& x, const Tensor& weight, const Window& window, int64_t largest,
@@ -92,11 +131,9 @@ Ints winograd_tile(const Target& target, const Tensor& x, const Tensor& weight, 
   constexpr int64_t least_channels = 16;  // With fewer, the transforms cost more time and accuracy than the sums.
   constexpr double least_gain = 1.1;
   const auto is_fixed = [](const Expr& size) { return size.op() == Op::Const; };
-  const auto is_input = [](const Node* node) { return node->as<Placeholder>() != nullptr; };
   if (x.dtype() != DType::Float32 || window.rank() > 3 || !std::ranges::all_of(weight.shape(), is_fixed) ||
       std::ranges::max(window.dilations) > 1 || product(window.size).is(1) ||
-      (!forced &&
-       (weight.dim(1)->integer < least_channels || std::ranges::any_of(nodes_between({}, {weight}), is_input))))
+      (!forced && weight.dim(1)->integer < least_channels))
     return {};
 
   Ints best;
@@ -111,7 +148,7 @@ Ints winograd_tile(const Target& target, const Tensor& x, const Tensor& weight, 
     const double cycles = cycles_for(target, x, weight, window, tile);
     if (cycles < least) std::tie(best, least) = std::pair(tile, cycles);
   }
-  return best;
+  return best.empty() || forced || looks_trained(weight) ? best : Ints();
 }
 
 Tensor winograd(const Tensor& x, const Tensor& weight, const Tensor& bias, const Window& window, const Ints& tile) {
@@ -125,10 +162,8 @@ Tensor winograd(const Tensor& x, const Tensor& weight, const Tensor& bias, const
   };
   const auto place = [](const Index& i) { return part(i, 1, i.size() - 1); };
   const auto pixel = [&](const Expr& t, const Expr& channel, const Index& output, const Index& tap) {
-    const Index corner = unflatten_index(t, grid);
-    Index position;
-    for (int d = 0; d < window.rank(); ++d) position.push_back(corner[1 + d] * tile[d] + output[d]);
-    return x.padded(joined({corner[0], channel}, window.place(position, tap)), 0.0F);
+    const Index at = place_in(unflatten_index(t, grid), output, tile);
+    return x.padded(joined({at[0], channel}, window.place(tail(at, 1), tap)), 0.0F);
   };
 
   const auto filter_element = [&](const Index& i) {
@@ -149,18 +184,21 @@ Tensor winograd(const Tensor& x, const Tensor& weight, const Tensor& bias, const
   };
   const Tensor multiplied = compute(blocks(tiles, products, filters), product_element, "winograd_product");
 
+  const Magnitudes magnitudes(x, window, tile);
   const auto output_element = [&](const Index& i) {
     const auto element = [&](const Index& k) { return multiplied(blocks(i[0], k, i.back())); };
     const Exprs block = transformed(forms, &ToomCook::transform_products, products, element);
     Exprs totals = block;
     for (size_t k = 0; k + 1 < totals.size(); k += 2) totals.push_back(totals[k] + totals[k + 1]);
-    const Expr is_finite = abs(totals.back()) < highest(x.dtype());
+    const Index corner = unflatten_index(i[0], grid);
+    const Expr is_sure = (abs(totals.back()) < highest(x.dtype())) & !magnitudes.is_uneven(corner);
+    const Expr reads_zeros = eq(magnitudes.of_window(place_in(corner, place(i), tile)), 0);
 
     const Exprs tap = axes_over(window.size, "k");
     const Expr k = reduce_axis(channels, "c");
     return sum(pixel(i[0], k, place(i), tap) * weight(joined({i.back(), k}, tap)), joined(tap, {k}))
-        .where(!is_finite)
-        .init(select(is_finite, pick(block, place(i), outputs), 0));
+        .where(!is_sure)
+        .init(select(is_sure, select(reads_zeros, 0, pick(block, place(i), outputs)), 0));
   };
   const Tensor tiled = compute(blocks(tiles, outputs, filters), output_element, "winograd_output");
 

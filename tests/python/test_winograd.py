@@ -77,3 +77,42 @@ def test_an_infinite_weight_gives_infinite_outputs():
 def test_it_is_chosen_where_it_saves_time(channels, size, chosen):
     node = one_node("Conv", {"x": normal(1, channels, size, size)}, normal(64, channels, 3, 3), pads=[1] * 4)
     assert ("winograd" in tenfold.emit(node, "schedule", target="x86-64-v4")) == chosen
+
+
+def usual_form(x, weights):
+    node = one_node("Conv", {"x": x}, weights, pads=[1] * 4)
+    return "winograd" in tenfold.emit(node, "schedule", target="x86-64-v4"), tenfold.compile(node)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        np.ones_like,
+        np.sign,
+        lambda w: np.round(40 * w),
+        lambda w: w * (normal(*w.shape) > 0),
+        lambda w: np.broadcast_to(w[:1, :1], w.shape).copy(),
+        lambda w: np.concatenate([w[1:], np.ones_like(w[:1])]),
+    ],
+)
+def test_weights_that_do_not_look_trained_take_the_definition(make):
+    x, trained = np.round(normal(1, 32, 40, 40)), normal(32, 32, 3, 3)
+    assert usual_form(x, trained)[0]
+    is_tiled, model = usual_form(x, weights := make(trained))
+    assert not is_tiled
+    if (weights == np.round(weights)).all():
+        np.testing.assert_array_equal(model(x), by_definition(x, weights, np.zeros(32), [1, 1], [1] * 4))
+
+
+@pytest.mark.parametrize(("stride", "pad"), [(1, 1), (1, 0), (2, 0)])
+def test_an_error_is_relative_to_the_window_of_its_own_output(stride, pad):
+    weights, image = normal(20, 16, 3, 3) / 8, normal(1, 16, 14, 16)
+    attributes = {"strides": [stride] * 2, "pads": [pad] * 4}
+    model = compile_by_tiles(one_node("Conv", {"x": image}, weights, **attributes), "winograd_4")
+    places = [np.s_[0, 5, 6, 3], np.s_[0, :, 13, 15], np.s_[0, :, 5:, :7], np.s_[0, 2, :, 9:]]
+    for value, place in itertools.product([0, -9999, 1e7, 1e20], places):
+        for x in image.copy(), image * (np.arange(16) < 4):
+            x[place] = value
+            expected = by_definition(x, weights, np.zeros(20), **attributes)
+            size = by_definition(abs(x), abs(weights), np.zeros(20), **attributes)
+            assert (abs(model(x) - expected) <= 1e-5 * size).all(), (value, place)
