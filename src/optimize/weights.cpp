@@ -1,8 +1,11 @@
 // Folding the scales and shifts that follow a linear layer into its weights and bias.
+#include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
 #include "expr/walk.h"
 #include "graph/contents.h"
+#include "ops/constants.h"
 #include "ops/elementwise.h"
 #include "ops/positions.h"
 #include "ops/shape.h"
@@ -49,6 +52,28 @@ Tensor per_channel(const Layer& layer, const Tensor& operand) {
   return ops::broadcast_to(ops::reshape(operand, {operand.size()}), {layer.channels()});
 }
 
+/// Whether all elements are known, and have a magnitude from `least` to `most`.
+bool lies_within(const Tensor& constant, double least, double most) {
+  const auto values = ops::constant_values(constant);
+  return values && std::ranges::all_of(*values, [&](double x) { return std::abs(x) >= least && std::abs(x) <= most; });
+}
+
+/// With any other, a weight could overflow or vanish where the result does not, or zeros and infinities make a NaN.
+constexpr double most_gain = 0x1p24;
+bool is_mild_gain(const Tensor& gain) { return lies_within(gain, 1 / most_gain, most_gain); }
+
+/// A sum starts from its bias, so a large one rounds each term. It is usually there to be taken away again.
+bool is_mild_shift(const Tensor& shift) { return lies_within(shift, 0, 0x1p8); }
+
+/// The inputs are those of batch_norm. A scale may be 0, since a shift follows.
+bool is_mild_norm(const Tensors& inputs) {
+  const auto variances = ops::constant_values(inputs[4]);
+  const std::optional<double> epsilon = ops::uniform_value(inputs[5]);
+  const auto is_mild = [&](double variance) { return variance + *epsilon >= 1 / (most_gain * most_gain); };
+  return variances && epsilon && std::ranges::all_of(*variances, is_mild) && lies_within(inputs[1], 0, most_gain) &&
+         is_mild_shift(inputs[2]) && lies_within(inputs[3], 0, most_gain);
+}
+
 Tensor scaled(const Layer& layer, const Tensor& gain) {
   const Shape along_outputs = ops::replaced(Shape(layer.weight().rank(), 1), layer.weight_axis, layer.channels());
   return layer.with(layer.weight() * ops::reshape(gain, along_outputs),
@@ -72,14 +97,15 @@ Tensor fold_batch_norm(const Layer& layer, const Call& norm, const Tensors& inpu
 /// `reader`, whose input at `position` is the layer's result and whose others are constant, as a part of the layer.
 Tensor fold(const Layer& layer, const Node& reader, const Tensors& inputs, size_t position) {
   if (const Call* norm = use_of(reader, "batch_norm"))
-    return position == 0 ? fold_batch_norm(layer, *norm, inputs) : Tensor();
+    return position == 0 && is_mild_norm(inputs) ? fold_batch_norm(layer, *norm, inputs) : Tensor();
   const Tensor operand =
       inputs.size() == 2 && inputs[1 - position].defined() ? per_channel(layer, inputs[1 - position]) : Tensor();
   if (!operand.defined()) return {};
-  if (use_of(reader, "add")) return shifted(layer, operand);
-  if (use_of(reader, "multiply")) return scaled(layer, operand);
-  if (use_of(reader, "subtract") && position == 0) return shifted(layer, -operand);
-  if (use_of(reader, "divide") && position == 0) return scaled(layer, ops::reciprocal(operand));
+  const Tensor& given = inputs[1 - position];
+  if (use_of(reader, "add") && is_mild_shift(given)) return shifted(layer, operand);
+  if (use_of(reader, "multiply") && is_mild_gain(given)) return scaled(layer, operand);
+  if (use_of(reader, "subtract") && position == 0 && is_mild_shift(given)) return shifted(layer, -operand);
+  if (use_of(reader, "divide") && position == 0 && is_mild_gain(given)) return scaled(layer, ops::reciprocal(operand));
   return {};
 }
 
@@ -116,8 +142,8 @@ class Folder {
     const size_t at = position(inputs, varying[0]);
     if (const auto layer = foldable(node.inputs[at], inputs[at])) return fold(*layer, node, inputs, at);
 
-    const bool by_scalar =
-        use_of(node, "multiply") && inputs[1 - at].size().is(1) && inputs[1 - at].rank() <= inputs[at].rank();
+    const bool by_scalar = use_of(node, "multiply") && inputs[1 - at].size().is(1) &&
+                           inputs[1 - at].rank() <= inputs[at].rank() && is_mild_gain(inputs[1 - at]);
     return by_scalar ? scaled_through_moves(node.inputs[at], inputs[at], ops::reshape(inputs[1 - at], {})) : Tensor();
   }
 
