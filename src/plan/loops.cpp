@@ -194,7 +194,7 @@ class LoopPlanner {
     int64_t inside = 1;
     for (const Loop& loop : std::vector(nest_.loops.rbegin(), nest_.loops.rend())) {
       if (!loop.reduces || loop.is_static()) continue;
-      const int64_t extent = contraction_factors(stage_) ? estimate(loop.axis.extent()) : loop.axis.extent()->high;
+      const int64_t extent = loop.axis.extent()->high;
       if (extent > 4 * steps / inside)
         return void(nest_.accumulate_in_blocks(nest_.split(loop.axis, std::max<int64_t>(steps / inside, 1)).outer));
       inside *= std::max<int64_t>(extent, 1);

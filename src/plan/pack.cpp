@@ -51,6 +51,8 @@ std::vector<Panels> pack_columns(Planner& planner, Stage& stage, const Vectoriza
     Layout layout = Layout::row_major(packed.outputs[0].rank());
     if (form.products > 1) layout.dimensions.end()[-2].divisor = form.products;
     layout.cut_into_panels(int64_t{is_streamed ? 1 : form.vectors} * form.lanes, static_cast<int>(batch.size()));
+    // One column of any depth would otherwise take a whole panel's memory.
+    layout.dimensions.back().shrinks = !column.extent().as_int() && !product(extents_of(depth)).as_int();
     if (form.products > 1)
       layout.dimensions.push_back({.axis = layout.dimensions.end()[-2].axis, .size = form.products});
     if (is_streamed && form.vectors > 1) {

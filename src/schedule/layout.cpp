@@ -47,6 +47,7 @@ void Layout::validate(int rank) const {
 
 Shape Layout::physical_shape(const Shape& extents) const {
   return mapped(dimensions, [&](const Dimension& d) {
+    if (d.shrinks) return minimum(d.size, ceil_div(extents[d.axis], d.divisor));
     return d.size > 0 ? Expr(d.size) : round_up(ceil_div(extents[d.axis], d.divisor), d.multiple) + d.padding;
   });
 }

@@ -15,6 +15,7 @@ struct Layout {
     int64_t size = 0;      ///< 0 for all that is left of the axis. The next two then make room at its end.
     int64_t multiple = 1;  ///< The extent is rounded up to this, so that whole vectors can be read.
     int64_t padding = 0;   ///< Added after that, so that rows don't alias in cache.
+    bool shrinks = false;  ///< Whether `size` gives way to an axis that is shorter.
 
     bool operator==(const Dimension&) const = default;
   };

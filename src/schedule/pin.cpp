@@ -108,8 +108,8 @@ JsonSummary::PinWriter pin_describer() {
       text += " " + describe(nest, node, name);
     }
     const auto& [dimensions, margins, fill] = pin.layout;
-    for (const auto& [axis, divisor, size, multiple, padding] : dimensions)
-      text += fmt::format("[{} {} {} {} {}]", axis, divisor, size, multiple, padding);
+    for (const auto& [axis, divisor, size, multiple, padding, shrinks] : dimensions)
+      text += fmt::format("[{} {} {} {} {} {}]", axis, divisor, size, multiple, padding, shrinks);
     for (const auto& [before, after] : margins) {
       for (const Expr& side : {before, after}) text += name(side) + " ";
     }

@@ -71,8 +71,13 @@ void keep_halves(Product& product, const Gpu& gpu) {
 
 ProductSizes sizes_of(const Product& product) {
   const Exprs results = joined(joined(product.batch, product.rows.axes), product.columns.axes);
-  return {typical_size(product.batch), typical_size(product.rows.axes), typical_size(product.columns.axes),
-          typical_size(product.depth), product.rows.stored.dtype(),     !points_of(results).as_int()};
+  return {typical_size(product.batch),
+          typical_size(product.rows.axes),
+          typical_size(product.columns.axes),
+          typical_size(product.depth),
+          product.rows.stored.dtype(),
+          !points_of(results).as_int(),
+          points_of(product.depth)->high > longest_sum};
 }
 
 class ProductPlanner {
@@ -153,8 +158,14 @@ class ProductPlanner {
     const Exprs axes = sums.axes();
     const auto [row_block, row] = sums.split(axes[1], tile_.rows);
     const auto [column_block, column] = sums.split(axes[2], tile_.columns);
-    const auto [step, k] = sums.split(sums.reduce_axes()[0], tile_.depth);
-    sums.reorder({row_block, column_block, step, row, column, k}).pipeline(step, tile_.buffers);
+    auto [step, k] = sums.split(sums.reduce_axes()[0], tile_.depth);
+    sums.reorder({row_block, column_block, step, row, column, k});
+    if (part_->high > longest_sum) {
+      const auto [stretch, in_stretch] = sums.split(step, longest_sum / 4 / tile_.depth);
+      sums.accumulate_in_blocks(stretch);
+      step = in_stretch;
+    }
+    sums.pipeline(step, tile_.buffers);
     sums.bind(axes[0], "block.z").bind(row_block, "block.y").bind(column_block, "block.x");
     tile_.unit != nullptr ? give_to_units(sums, row, column, k) : give_to_threads(sums, row, column, k);
     return step;

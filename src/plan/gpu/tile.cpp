@@ -39,6 +39,7 @@ Tile choose_tile(const ProductSizes& sizes, const Gpu& gpu) {
   for (Tile tile : tiles) {
     if (is_half(sizes.factors) != (tile.unit != nullptr) || (tile.unit && !tile.unit->is_in(gpu))) continue;
     if (size_of(sizes.factors) > 4 && tile.own_rows * tile.own_columns > 16) continue;
+    if (sizes.may_be_long && tile.own_rows * tile.own_columns / (tile.unit ? tile.unit->threads() : 1) > 32) continue;
     if (!gpu.copies_alone()) tile.buffers = 2;
     const auto bytes = [&] {
       return tile.buffers *

@@ -5,11 +5,15 @@
 
 namespace tenfold::gpu {
 
+/// More terms are added up in stretches, so that the rounding error grows slowly. That takes a second set of sums.
+inline constexpr int64_t longest_sum = 1 << 14;
+
 /// The typical sizes of a batch of products.
 struct ProductSizes {
   double batch, rows, columns, depth;
-  DType factors;    ///< As they lie in shared memory.
-  bool is_guessed;  ///< Whether the number of results is only an estimate.
+  DType factors;     ///< As they lie in shared memory.
+  bool is_guessed;   ///< Whether the number of results is only an estimate.
+  bool may_be_long;  ///< Whether the depth may exceed `longest_sum`.
 };
 
 struct Tile {
