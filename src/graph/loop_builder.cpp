@@ -16,6 +16,8 @@ void require_bool(const Expr& condition) {
   if (condition.dtype() != DType::Bool) fail("a condition must be bool, not {}", condition.dtype());
 }
 
+}  // namespace
+
 /// Rows are filled a cache line at a time.
 Block fill_with_zeros(const ArrayRef& array) {
   const Expr zero = constant(array->dtype, 0);
@@ -31,8 +33,6 @@ Block fill_with_zeros(const ArrayRef& array) {
     block = {statement(For{*a, a->extent(), LoopKind::Serial, std::move(block)})};
   return block;
 }
-
-}  // namespace
 
 LoopBuilder::LoopBuilder(std::string name, bool is_trusted)
     : name_(std::move(name)), is_trusted_(is_trusted), frames_(1) {}

@@ -7,6 +7,9 @@
 
 namespace tenfold {
 
+/// One statement.
+Block fill_with_zeros(const ArrayRef& array);
+
 class LoopBuilder {
  public:
   /// A trusted program gets neither checks nor zeros: it stays in bounds, and writes each element before it reads that.

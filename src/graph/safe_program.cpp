@@ -2,9 +2,11 @@
 // it is.
 #include "expr/magnitude.h"
 #include "expr/print.h"
+#include "graph/loop_builder.h"
 #include "graph/operator.h"
 #include "graph/reads.h"
 #include "graph/safety.h"
+#include "loops/print.h"
 #include "support/lists.h"
 #include "support/visit.h"
 
@@ -13,6 +15,16 @@ namespace {
 
 /// Each lane, and each iteration of an unrolled loop, has code of its own.
 constexpr int64_t most_copies = 64;
+
+/// The statements that clear `buffer`, unless one of those that begin `rest` does just that.
+Block clearing(const ArrayRef& buffer, std::span<const Statement> rest) {
+  for (const Statement& s : rest) {
+    const std::vector<Store> stores = all_of_kind<Store>({s});
+    if (stores.size() != 1 || to_string(Block{s}) != to_string(fill_with_zeros(stores[0].array))) break;
+    if (stores[0].array == buffer) return {};
+  }
+  return fill_with_zeros(buffer);
+}
 
 /// Checks one block. A block within it gets a copy, which keeps its names to itself.
 class BlockChecker {
@@ -36,9 +48,13 @@ class BlockChecker {
   Block operator()(const Block& block) {
     // A hint may name a tensor that ends up with no buffer.
     const Block effective = filtered(block, [](const Statement& s) { return as<Prefetch>(s) == nullptr; });
-    return mapped(effective, [&](const Statement& s) {
-      return match(s->kind(), [&](const auto& kind) { return statement(safe(kind)); });
-    });
+    Block checked;
+    for (auto s = effective.begin(); s != effective.end(); ++s) {
+      checked.push_back(match((*s)->kind(), [&](const auto& kind) { return statement(safe(kind)); }));
+      if (const auto* local = as<Allocate>(*s))
+        checked = joined(std::move(checked), clearing(local->array, {s + 1, effective.end()}));
+    }
+    return checked;
   }
 
  private:
@@ -135,7 +151,9 @@ Extern safe_program(const Node& node) {
   const Extern& program = *node.as<Extern>();
   BlockChecker checker(node);
   for (const ArrayRef& output : program.outputs) checker.declare(output);
-  return {program.outputs, checker(program.body)};
+  Block body = checker(program.body);
+  for (const ArrayRef& output : program.outputs) body = joined(clearing(output, program.body), body);
+  return {program.outputs, body};
 }
 
 }  // namespace tenfold

@@ -56,6 +56,13 @@ TEST_F(HandWrittenLoops, RunWhenInBounds) {
   EXPECT_EQ(outcome(running_sums(x)), "[2, 6, 12]");
 }
 
+TEST_F(HandWrittenLoops, StartFromZeros) {
+  EXPECT_EQ(run({each(guarded(eq(i, 1), {store(i, x(i))}))}), "[0, 2, 0]");
+  const ArrayRef own = make_array("own", Float32, {n});
+  const Statement add = statement(Store{own, {i}, load(own, {i}) + x(i)});
+  EXPECT_EQ(run({each({statement(Allocate{own}), add, store(i, load(own, {i}) + load(own, {0}))})}), "[2, 2, 3]");
+}
+
 TEST_F(HandWrittenLoops, HaveReadsAndWritesChecked) {
   const Expr from_data = cast(Int64, x(i));
   EXPECT_SAYS(run({each({store(i + 1, zero)})}), "writes out[i + 1] out of bounds");
