@@ -5,12 +5,26 @@
 #include "support/lists.h"
 
 namespace tenfold {
+namespace {
+
+/// A panel that shrinks may still be read at its full width, which takes a little room after the last one.
+Expr room_to_read(const Layout& layout) {
+  return !layout.dimensions.empty() && layout.dimensions.back().shrinks ? layout.dimensions.back().size : 0;
+}
+
+Shape readable_shape(const Buffer& buffer) {
+  Shape shape = buffer.shape;
+  if (const Expr width = room_to_read(buffer.layout); !width.is(0)) shape.back() = width;
+  return shape;
+}
+
+}  // namespace
 
 Buffer::Buffer(const Array& like, Layout layout_, Index origin_, const Shape& extents)
     : layout(std::move(layout_)),
       origin(std::move(origin_)),
       shape(layout.physical_shape(extents)),
-      memory(make_array(like.name, like.dtype, {product(shape)})) {}
+      memory(make_array(like.name, like.dtype, {product(shape) + room_to_read(layout)})) {}
 
 Buffer::Buffer(const Array& like, const Layout& layout)
     : Buffer(like, layout, mapped(layout.margins, [](const Layout::Margin& m) { return -m.before; }),
@@ -35,7 +49,7 @@ Block Storage::flatten(const Block& block) const {
   Rewriter flat([&](const Expr& e) {
     if (e.op() == Op::Masked && buffers.contains(e.arg(1))) {
       const Expr& element = e.arg(1);
-      return proven(in_bounds(coordinates[element], buffers[element]->shape)) ? element : e;
+      return proven(in_bounds(coordinates[element], readable_shape(*buffers[element]))) ? element : e;
     }
     if (e.op() != Op::Load || !has(e->array)) return e;
     const Buffer& buffer = (*this)[e->array];
