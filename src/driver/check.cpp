@@ -3,6 +3,7 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <unordered_map>
@@ -166,6 +167,10 @@ std::optional<Difference> check(const Graph& graph, const Feed& feed, const Comp
                                 std::optional<double> tolerance) {
   if (options.schedule != nullptr)
     fail("cannot check with a schedule, which is for one whole graph; check its `pinned_graph`");
+  // A GPU may round these, and the interpreter does not.
+  const auto may_round = [](const Node* node) { return use_of(*node, "half_factor") != nullptr; };
+  if (!tolerance && describe_gpu(options.target) && std::ranges::any_of(graph.nodes(), may_round))
+    tolerance = usual_tolerance(DType::Float16);
   const runtime::FixedRandomBits same_draws;
   const Prefixes prefixes(graph, feed, options, tolerance);
   const auto [count, found] = prefixes.first_wrong(Codes::Exact);

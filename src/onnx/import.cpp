@@ -8,6 +8,7 @@
 #include "graph/reads.h"
 #include "onnx/converters.h"
 #include "onnx/inputs.h"
+#include "onnx/keep_float32.h"
 #include "onnx/order.h"
 #include "onnx/scope.h"
 #include "support/lists.h"
@@ -169,7 +170,7 @@ Graph import_model(const ModelProto& model, Weights weights, const ImportOptions
       continue;
     }
     const std::set<Text> overridable = all_constant.not_baked_in(inputs_with_defaults(model));
-    return overridable.empty() ? graph : Importer(model, weights, options).convert(overridable, fixed);
+    return keep_float32(overridable.empty() ? graph : Importer(model, weights, options).convert(overridable, fixed));
   }
 }
 

@@ -9,6 +9,7 @@
 #include "ops/elementwise.h"
 #include "ops/positions.h"
 #include "support/lists.h"
+#include "target/multiply_unit.h"
 
 namespace tenfold::ops {
 
@@ -42,6 +43,23 @@ const auto matmul_op = define("matmul", {}, [](const Tensor& a, const Tensor& b,
   return astype(compute(shape, element, "matmul"), a.dtype());
 });
 Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias) { return matmul_op(a, b, bias); }
+
+namespace {
+
+Tensor unrounded(const Tensor& x, DType dtype) {
+  if (x.dtype() != DType::Float32 || !is_half(dtype))
+    fail("expected a float32 tensor and a 16-bit float type, not {} and {}", x.dtype(), dtype);
+  return compute(x.shape(), [&](const Index& i) { return x(i); });
+}
+
+Tensor for_tensor_cores(const Target& target, const Tensor& x, DType dtype) {
+  return has_multiply_unit(*target.gpu) ? widened(astype(x, dtype)) : Tensor();
+}
+
+}  // namespace
+
+const Builtin half_factor_op("half_factor", {"dtype"}, unrounded, "default", {{"rounded", "gpu", 1, for_tensor_cores}});
+Tensor half_factor(const Tensor& x, DType dtype) { return half_factor_op(x, dtype); }
 
 const auto grouped_matmul_op = define(
     "grouped_matmul", {}, [](const Tensor& x, const Tensor& weights, const Tensor& groups, const OptionalTensor& bias) {

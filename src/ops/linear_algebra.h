@@ -10,6 +10,10 @@ namespace tenfold::ops {
 /// given, broadcast to the result.
 Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias = {});
 
+/// The float32 `x`, which is a factor in a model of the 16-bit type `dtype`. A target whose tensor cores need that type
+/// rounds it.
+Tensor half_factor(const Tensor& x, DType dtype);
+
 /// Einstein summation, as in NumPy: `equation`, such as "bij,bjk->bik", has a letter for each axis of each of
 /// `operands`, and the letters that the result lacks are summed over. A letter that is repeated in one operand takes
 /// its diagonal, and "..." stands for broadcast axes. Operands are multiplied in pairs, in the cheapest order.

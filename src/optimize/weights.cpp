@@ -36,8 +36,12 @@ std::optional<Layer> as_layer(const Tensor& result) {
   const Node& node = result.node();
   // Folding rounds the weights once more, which 16-bit floats can't afford.
   if (!is_float(result.dtype()) || is_half(result.dtype())) return std::nullopt;
+  if (!use_of(node, "conv") && !use_of(node, "matmul")) return std::nullopt;
+  // Weights that are stored in 16 bits should stay that small.
+  if (const Node& weight = node.inputs[1].node(); use_of(weight, "astype") && is_half(weight.inputs[0].dtype()))
+    return std::nullopt;
   if (use_of(node, "conv")) return Layer{node, 1, 0};
-  if (use_of(node, "matmul") && node.inputs[1].rank() == 2) return Layer{node, result.rank() - 1, 1};
+  if (node.inputs[1].rank() == 2) return Layer{node, result.rank() - 1, 1};
   return std::nullopt;
 }
 

@@ -1,6 +1,7 @@
 // The instructions with which many threads of a GPU multiply matrices together: tensor cores.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string_view>
 
@@ -34,5 +35,9 @@ inline constexpr MultiplyUnit multiply_units[] = {
     {"mma", 16, 16, 16, 256, 80, INT32_MAX, false, 2400},
     {"wgmma", 64, 64, 16, 256, 90, 90, true, 3600},
 };
+
+inline bool has_multiply_unit(const Gpu& gpu) {
+  return std::ranges::any_of(multiply_units, [&](const MultiplyUnit& unit) { return unit.is_in(gpu); });
+}
 
 }  // namespace tenfold

@@ -63,9 +63,7 @@ std::optional<Product> as_product(const Schedule& schedule, const Stage& stage) 
 /// Tensor cores take both factors in 16 bits.
 void keep_halves(Product& product, const Gpu& gpu) {
   const Expr left = half_within(product.rows.factor), right = half_within(product.columns.factor);
-  const auto is_there = [&](const MultiplyUnit& unit) { return unit.is_in(gpu); };
-  if (left.defined() && right.defined() && left.dtype() == right.dtype() &&
-      std::ranges::any_of(multiply_units, is_there))
+  if (left.defined() && right.defined() && left.dtype() == right.dtype() && has_multiply_unit(gpu))
     std::tie(product.rows.stored, product.columns.stored) = std::pair(left, right);
 }
 
