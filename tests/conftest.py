@@ -1,6 +1,7 @@
 """In CI, where everything is installed and reachable, a test that would skip fails instead.
 
 Only the processor can excuse a test there: give a reason that starts with "this processor".
+Elsewhere, the skipped tests are listed in the file that TENFOLD_SKIPPED names, for a later run with more installed.
 """
 
 import functools
@@ -38,11 +39,15 @@ def target(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> s
 
 
 def _forbid_skip(report: pytest.TestReport | pytest.CollectReport) -> None:
-    if os.environ.get("CI") and report.skipped and isinstance(report.longrepr, tuple):
-        reason = report.longrepr[2].removeprefix("Skipped: ")
-        if not reason.startswith("this processor"):
-            report.outcome = "failed"
-            report.longrepr = f"skipped in CI: {reason}"
+    if not report.skipped or not isinstance(report.longrepr, tuple):
+        return
+    reason = report.longrepr[2].removeprefix("Skipped: ")
+    if os.environ.get("CI") and not reason.startswith("this processor"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped in CI: {reason}"
+    elif path := os.environ.get("TENFOLD_SKIPPED"):
+        with open(path, "a") as skipped:
+            print(report.nodeid, file=skipped)
 
 
 @pytest.hookimpl(wrapper=True)
