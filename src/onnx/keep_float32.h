@@ -6,7 +6,8 @@
 
 namespace tenfold::onnx {
 
-/// Values are still rounded by a cast to 16 bits, as outputs, and where they are stored beside others that have only 16.
+/// Values are still rounded by a cast to 16 bits, as outputs, and where they are stored beside others that have
+/// only 16.
 Graph keep_float32(const Graph& graph);
 
 }  // namespace tenfold::onnx

@@ -20,7 +20,7 @@ struct MultiplyUnit {
   int first_capability, last_capability;
   /// Whether it reads shared memory by itself while the threads go on. Its factors must then lie in `panel`s.
   bool runs_alone;
-  double rate;  ///< Multiply-adds of a multiprocessor in a cycle, as measured on an H100.
+  double rate;  ///< Multiply-adds of a multiprocessor in a cycle. An H100 peaks at 4,096.
 
   static constexpr int64_t rows_of_warp = 16;
   /// Elements that lie side by side in a line of shared memory, which spans all banks.

@@ -10,7 +10,9 @@ from formula_runs import assert_same, floats
 
 def parse(text, **constants):
     model = onnx.parser.parse_model('<ir_version: 10, opset_import: ["": 17]> g ' + text)
-    model.graph.initializer.extend(onnx.numpy_helper.from_array(np.float16(v), k) for k, v in constants.items())
+    model.graph.initializer.extend(
+        onnx.numpy_helper.from_array(np.float16(v), k) for k, v in constants.items()
+    )
     return model
 
 
@@ -35,7 +37,9 @@ def test_a_layer_norm_that_is_spelled_out_survives_a_square_beyond_float16(targe
     ],
 )
 def test_only_a_cast_rounds(between, expected):
-    model = parse(f"(float16[1, 1] x) => (float16[1, 1] y) {{ a = Mul(x, x)  {between}  y = Div(b, x) }}", one=[[1]])
+    model = parse(
+        f"(float16[1, 1] x) => (float16[1, 1] y) {{ a = Mul(x, x)  {between}  y = Div(b, x) }}", one=[[1]]
+    )
     x = np.float16([[300]])
     assert tenfold.compile(model)(x).item() == tenfold.interpret(model, {"x": x})["y"].item() == expected
 

@@ -69,13 +69,16 @@ void keep_halves(Product& product, const Gpu& gpu) {
 
 ProductSizes sizes_of(const Product& product) {
   const Exprs results = joined(joined(product.batch, product.rows.axes), product.columns.axes);
-  return {typical_size(product.batch),
-          typical_size(product.rows.axes),
-          typical_size(product.columns.axes),
-          typical_size(product.depth),
-          product.rows.stored.dtype(),
-          !points_of(results).as_int(),
-          points_of(product.depth)->high > longest_sum};
+  const Expr depth = points_of(product.depth);
+  return {.batch = typical_size(product.batch),
+          .rows = typical_size(product.rows.axes),
+          .columns = typical_size(product.columns.axes),
+          .depth = typical_size(product.depth),
+          .factors = product.rows.stored.dtype(),
+          .are_widened = product.rows.stored != product.rows.factor,
+          .are_results_guessed = !points_of(results).as_int(),
+          .is_depth_guessed = !depth.as_int(),
+          .may_be_long = depth->high > longest_sum};
 }
 
 class ProductPlanner {

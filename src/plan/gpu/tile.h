@@ -12,7 +12,8 @@ inline constexpr int64_t longest_sum = 1 << 14;
 struct ProductSizes {
   double batch, rows, columns, depth;
   DType factors;     ///< As they lie in shared memory.
-  bool is_guessed;   ///< Whether the number of results is only an estimate.
+  bool are_widened;  ///< Whether they are multiplied in a wider type than that.
+  bool are_results_guessed, is_depth_guessed;
   bool may_be_long;  ///< Whether the depth may exceed `longest_sum`.
 };
 
