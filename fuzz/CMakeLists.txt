@@ -19,7 +19,8 @@ function(sources_in result)
   set(${result} ${found} PARENT_SCOPE)
 endfunction()
 
-add_executable(pool_tests ${root}/src/runtime/pool.cpp ${root}/src/runtime/cpu.cpp ${root}/tests/runtime/pool_test.cpp)
+add_executable(pool_tests ${root}/src/runtime/pool.cpp ${root}/src/runtime/cpu.cpp ${root}/src/runtime/affinity.cpp
+                          ${root}/src/support/fork.cpp ${root}/tests/runtime/pool_test.cpp)
 target_compile_options(pool_tests PRIVATE -O1 -fsanitize=thread)
 target_link_options(pool_tests PRIVATE -fsanitize=thread)
 target_link_libraries(pool_tests PRIVATE GTest::gtest_main)

@@ -15,7 +15,7 @@ void touch(const void* data, size_t bytes) {
   if (bytes > 0) static_cast<void>(static_cast<const volatile char*>(data)[bytes - 1]);
 }
 
-void read(const MappedFile& file) {
+void read(const FileContents& file) {
   if (file.text().starts_with('\x93')) {
     const auto [array, owner] = cli::parse_npy(file);
     return touch(array.data, runtime::dense_bytes(static_cast<DType>(array.dtype), array.shape));

@@ -17,7 +17,7 @@ set(metadata ${CMAKE_CURRENT_BINARY_DIR}/tenfold_checkout-${PROJECT_VERSION}.dis
 file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: tenfold-checkout\nVersion: ${PROJECT_VERSION}\n")
 file(WRITE ${metadata}/entry_points.txt "[torch_dynamo_backends]\ntenfold = tenfold.pytorch.backend:backend\n")
 
-add_library(python_arrays OBJECT bindings/arrays.cpp)
+add_library(python_common OBJECT bindings/arrays.cpp bindings/gil.cpp)
 add_custom_target(python)
 
 set(libraries runtime)
@@ -33,7 +33,7 @@ foreach(library IN LISTS libraries)
   file(GLOB sources CONFIGURE_DEPENDS bindings/${library}/*.cpp)
   nanobind_add_module(_${library} NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tenfold ${sources})
   target_include_directories(_${library} PRIVATE .)
-  target_link_libraries(_${library} PRIVATE ${library} python_arrays)
+  target_link_libraries(_${library} PRIVATE ${library} python_common)
   set_target_properties(_${library} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
   nanobind_add_stub(${library}_stub MODULE tenfold._${library} OUTPUT ${package}/_${library}.pyi
                     PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR}
@@ -43,10 +43,10 @@ foreach(library IN LISTS libraries)
   list(APPEND stubs ${package}/_${library}.pyi)
 endforeach()
 
-set_target_properties(python_arrays PROPERTIES CXX_VISIBILITY_PRESET hidden)
-target_include_directories(python_arrays PRIVATE .)
-target_compile_definitions(python_arrays PRIVATE NB_DOMAIN=tenfold)
-target_link_libraries(python_arrays PRIVATE nanobind-static Python::NumPy)
+set_target_properties(python_common PROPERTIES CXX_VISIBILITY_PRESET hidden)
+target_include_directories(python_common PRIVATE .)
+target_compile_definitions(python_common PRIVATE NB_DOMAIN=tenfold)
+target_link_libraries(python_common PRIVATE nanobind-static Python::NumPy)
 
 if(SKBUILD)
   set_target_properties(${installed} PROPERTIES INSTALL_RPATH $ORIGIN)

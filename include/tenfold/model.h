@@ -55,6 +55,13 @@ class Model {
     return Model({model, tenfold_unload});
   }
 
+  /// Shares the file's pages with other processes. It may be replaced by a rename, but not written in place.
+  static Model load_mapped(const std::string& path, int threads = 0) {
+    tenfold_model* model = nullptr;
+    check(tenfold_load_mapped(path.c_str(), threads, &model));
+    return Model({model, tenfold_unload});
+  }
+
   /// Uses an artifact in memory, which must be aligned to 64 bytes, without copying it.
   static Model load(std::shared_ptr<const void> artifact, size_t size, int threads = 0) {
     tenfold_model* model = nullptr;
@@ -72,8 +79,14 @@ class Model {
   void save(const std::string& path) const { check(tenfold_save(handle(), path.c_str())); }
 
   const tenfold_description& description() const { return *tenfold_describe(handle()); }
-  std::span<const tenfold_tensor_spec> inputs() const { return {description().inputs, description().input_count}; }
-  std::span<const tenfold_tensor_spec> outputs() const { return {description().outputs, description().output_count}; }
+  std::span<const tenfold_tensor_spec> inputs() const {
+    const tenfold_description& about = description();
+    return {about.inputs, about.input_count};
+  }
+  std::span<const tenfold_tensor_spec> outputs() const {
+    const tenfold_description& about = description();
+    return {about.outputs, about.output_count};
+  }
   /// The inputs that a cache took the place of.
   std::span<const tenfold_tensor_spec> cached() const { return {description().cached, description().cached_count}; }
 
@@ -126,6 +139,7 @@ class Model {
       case TENFOLD_INVALID_INPUT: throw InvalidInput(tenfold_last_error());
       case TENFOLD_UNSUPPORTED: throw Unsupported(tenfold_last_error());
       case TENFOLD_INTERNAL_ERROR: throw InternalError(tenfold_last_error());
+      case TENFOLD_STOPPED: throw Error(tenfold_last_error());
     }
   }
 

@@ -16,6 +16,7 @@ typedef enum {
   TENFOLD_INVALID_INPUT,  ///< The arguments don't fit the model, which stays usable.
   TENFOLD_UNSUPPORTED,    ///< This machine or this version of the runtime can't do it.
   TENFOLD_INTERNAL_ERROR,
+  TENFOLD_STOPPED,  ///< The thread's `tenfold_stop_check` ended the call. The model stays usable.
 } tenfold_status;
 
 /// One line that names the cause of this thread's last failure. It is valid until the next one.
@@ -58,13 +59,16 @@ enum { TENFOLD_MAX_RANK = 32 };
 
 typedef struct tenfold_model tenfold_model;
 
-/// Maps the file, so that processes share its weights. It may be replaced by a rename, but not written in place.
+/// Reads the file, so the model is safe from whatever happens to it later.
 tenfold_status tenfold_load(const char* path, int threads, tenfold_model** model);
+/// Maps the file, so that processes share its weights. It may be replaced by a rename, but not written in place.
+tenfold_status tenfold_load_mapped(const char* path, int threads, tenfold_model** model);
 /// Copies the artifact, so `data` may be freed at once.
 tenfold_status tenfold_load_copy(const void* data, size_t size, int threads, tenfold_model** model);
 /// Uses the artifact in place: `data` must be aligned to 64 bytes and outlive the model.
 tenfold_status tenfold_load_in_place(const void* data, size_t size, int threads, tenfold_model** model);
-/// Writes the artifact. A reader of `path` sees the old file or the new one, never a part.
+/// Writes the artifact. A reader of `path` sees the old file or the new one, never a part. A link is followed, and the
+/// file keeps its permissions.
 tenfold_status tenfold_save(const tenfold_model* model, const char* path);
 /// No call may be in progress. Outputs outlive their model. Accepts null.
 void tenfold_unload(tenfold_model* model);
@@ -93,7 +97,7 @@ typedef struct {
 
 typedef struct {
   const char* target;  ///< The CPU that the chosen code was compiled for.
-  int threads;         ///< The most that one call uses.
+  int threads;         ///< The most that one call uses. After a fork, describe the model again.
   size_t input_count, output_count, step_count;
   const tenfold_tensor_spec* inputs;
   const tenfold_tensor_spec* outputs;
@@ -147,6 +151,15 @@ typedef struct {
 /// Runs like `tenfold_run`, and fills in `costs`, which has an element for each step.
 tenfold_status tenfold_profile(const tenfold_model* model, const tenfold_input* inputs, size_t input_count,
                                tenfold_output* outputs, tenfold_step_cost* costs);
+
+/// Between the iterations of a model's loops, the calling thread asks `should_stop`, unless that is null.
+typedef struct {
+  bool (*should_stop)(void* context);
+  void* context;
+} tenfold_stop_check;
+
+/// Sets the check for this thread's calls, and gives the one before.
+tenfold_stop_check tenfold_set_stop_check(tenfold_stop_check check);
 
 // Decoding. A model that was compiled with `kv_cache` runs through a cache, which holds one batch of sequences. A model
 // may have any number of caches, each of which serves one call at a time. What fails leaves a cache as it was.

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from tenfold import _compiler
 from tenfold._runtime import Model
@@ -42,9 +43,13 @@ def compile(
         dump_dir: A folder to write the program to after each pass.
         kv_cache: Keep a decoder's pasts and presents in place. The model then runs through `new_cache()`.
     """
+    # A model that compiles on first use must not see later changes to its file or to these.
+    model = opened(source)
+    target = target if isinstance(target, str) else tuple(target)
+    dims, expansions, outputs = dict(dims or {}), dict(expansions or {}), list(outputs or ())
 
     def compile_for(call: Call) -> Model:
-        graph, options = _prepare(source, target, dims, schedule, expansions, outputs, call)
+        graph, options = _prepare(model, target, dims, schedule, expansions, outputs, call)
         options.threads = threads or 0
         options.device = device
         options.kv_cache = kv_cache
@@ -57,8 +62,10 @@ def compile(
         reason = str(need)
     if kv_cache:
         raise Unsupported(f"kv_cache is not supported for a model whose code depends on {reason}")
-    if isinstance(source, ModelProto):
-        source = source.SerializeToString()  # Its owner may change it.
+    if isinstance(model, ModelProto):
+        model = model.SerializeToString()  # Its owner may change it.
+    elif isinstance(model, _compiler.ModelFile):
+        model.read_external_data()
     return SpecializingModel(compile_for, first, reason)
 
 
@@ -98,6 +105,11 @@ def check(
     """
     graph, options = _prepare(source, target, None, None, expansions, None, call := Call(feed))
     return _compiler.check(graph, call.arrays, options, tolerance)
+
+
+def opened(source: Any) -> Any:
+    """For a path, what its file holds now. Any other source stays as it is."""
+    return _compiler.ModelFile(source) if isinstance(source, str | os.PathLike) else source
 
 
 def _prepare(

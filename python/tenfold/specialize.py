@@ -1,5 +1,6 @@
 """Models that can't be compiled before they see a call, because an input decides an axis or a rank."""
 
+import os
 import threading
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
@@ -97,11 +98,12 @@ class SpecializingModel:
         self._compile_for = compile_for
         self._reason = reason
         self._variants: list[tuple[Model, Mapping[tuple[str, str], object], Mapping[str, int]]] = []
-        self._lock = threading.Lock()
+        self._locks: dict[int, threading.Lock] = {}  # By process, since a fork may copy one that is held.
 
-    def run(self, feed: Mapping[str, Any]) -> dict[str, Any]:
+    def run(self, feed: Mapping[str, Any], stop: Callable[[], bool] | None = None) -> dict[str, Any]:
         model, call = self._variant(feed)
-        return gathered(model.run(call.arrays), [spec.name for spec in self.outputs], call.output_lengths)
+        arrays = model.run(call.arrays, stop)
+        return gathered(arrays, [spec.name for spec in self.outputs], call.output_lengths)
 
     def __call__(self, *args: Input, **kwargs: Input) -> Any:
         names = [spec.name for spec in self.inputs]
@@ -120,7 +122,7 @@ class SpecializingModel:
         raise Unsupported(f"cannot save a model whose code depends on {self._reason}")
 
     def _variant(self, feed: Mapping[str, Any]) -> tuple[Model, Call]:
-        with self._lock:
+        with self._locks.setdefault(os.getpid(), threading.Lock()):
             for position, (model, answers, lengths) in enumerate(self._variants):
                 if (call := Call(feed)).is_like(answers):
                     self._variants.insert(0, self._variants.pop(position))

@@ -62,7 +62,7 @@ std::vector<OwnedInput> read_inputs(const Model& model, const Options& options) 
     const std::string name = assignment.substr(0, name_length(model, assignment));
     const std::string path = assignment.substr(name.size() + 1);
     try {
-      OwnedInput input = parse_npy(map_file(path));
+      OwnedInput input = parse_npy(read_file(path));
       input.view.name = name;
       return input;
     } catch (const InvalidInput& error) {

@@ -87,7 +87,7 @@ std::vector<int64_t> column_major_strides(DType dtype, const std::vector<int64_t
 
 }  // namespace
 
-OwnedInput parse_npy(const MappedFile& file) {
+OwnedInput parse_npy(const FileContents& file) {
   const auto [header, elements] = split(file.text());
   if (value_of(header, "descr").starts_with('[')) fail<InvalidInput>("it holds records, not numbers");
   const std::string_view description = between(value_of(header, "descr"), '\'', '\'');

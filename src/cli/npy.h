@@ -3,7 +3,7 @@
 
 #include <tenfold/model.h>
 
-#include "support/mapped_file.h"
+#include "support/read_file.h"
 
 namespace tenfold::cli {
 
@@ -14,7 +14,7 @@ struct OwnedInput {
 };
 
 /// Reads versions 1 to 3, in either byte order and either axis order. The view has no name. Throws InvalidInput.
-OwnedInput parse_npy(const MappedFile& file);
+OwnedInput parse_npy(const FileContents& file);
 
 void write_npy(const std::string& path, const Model::Output& array);
 

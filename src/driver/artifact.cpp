@@ -22,17 +22,18 @@ runtime::Variant stored_form(const CompiledVariant& variant) {
 
 }  // namespace
 
-Artifact::Artifact(const std::vector<CompiledVariant>& variants) {
+Outline outline_of(const std::vector<CompiledVariant>& variants) {
   std::vector<runtime::Variant> stored = mapped(variants, stored_form);
-  const runtime::Layout layout = runtime::lay_out(stored);
-  const auto pages = std::make_shared<runtime::Pages>(layout.size);
-  std::ranges::copy(std::as_bytes(std::span(layout.head)), pages->data());
+  runtime::Layout layout = runtime::lay_out(stored);
+  return {std::move(layout.head), layout.size, mapped(stored, std::mem_fn(&runtime::Variant::weight_offset))};
+}
 
+Artifact::Artifact(const Outline& outline, const Fill& fill) : size_(outline.size) {
+  const auto pages = std::make_shared<runtime::Pages>(size_);
+  std::ranges::copy(std::as_bytes(std::span(outline.head)), pages->data());
+  for (size_t i = 0; fill && i < outline.weight_offsets.size(); ++i) fill(i, pages->data() + outline.weight_offsets[i]);
+  runtime::seal({pages->data(), size_});
   image_ = {pages, pages->data()};
-  size_ = layout.size;
-  for (const runtime::Variant& variant : stored) {
-    weights_.emplace_back(pages->data() + variant.weight_offset, variant.weight_bytes);
-  }
 }
 
 void Artifact::save(const std::string& path) const { replace_file(path, bytes()); }

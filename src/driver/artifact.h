@@ -4,6 +4,7 @@
 #include <tenfold/model.h>
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -24,16 +25,24 @@ struct CompiledVariant {
   DeviceCode device;
 };
 
+/// All of an artifact but its weights.
+struct Outline {
+  std::string head;
+  size_t size = 0;  ///< Of the whole artifact.
+  std::vector<int64_t> weight_offsets;
+};
+
+/// The loader takes the first variant that fits its machine, so the best comes first.
+Outline outline_of(const std::vector<CompiledVariant>& variants);
+
 class Artifact {
  public:
-  /// The loader takes the first variant that fits its machine, so the best comes first.
-  explicit Artifact(const std::vector<CompiledVariant>& variants);
-  /// A finished one, whose `weights` can no longer be written.
-  Artifact(std::shared_ptr<const std::byte> image, size_t size) : image_(std::move(image)), size_(size) {}
+  /// Writes one variant's weights to memory that is zeroed, and aligned to a page.
+  using Fill = std::function<void(size_t variant, std::byte* weights)>;
+
+  explicit Artifact(const Outline& outline, const Fill& fill = {});
 
   std::span<const std::byte> bytes() const { return {image_.get(), size_}; }
-  /// Zeroed, and aligned to a page.
-  std::span<std::byte> weights(size_t variant = 0) const { return weights_[variant]; }
 
   /// The model shares the image, and may outlive this object.
   Model load(int threads = 0) const { return Model::load(image_, size_, threads); }
@@ -43,7 +52,6 @@ class Artifact {
  private:
   std::shared_ptr<const std::byte> image_;
   size_t size_ = 0;
-  std::vector<std::span<std::byte>> weights_;
 };
 
 }  // namespace tenfold

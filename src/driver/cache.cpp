@@ -1,4 +1,4 @@
-// An entry is an artifact and then its digest. With that, a file that a crash left incomplete is a miss, and writing
+// A file is an entry and then its digest. With that, a file that a crash left incomplete is a miss, and writing
 // need not wait for the disk.
 #include "driver/cache.h"
 
@@ -15,7 +15,7 @@
 #include <xxhash.h>
 
 #include "support/fail.h"
-#include "support/mapped_file.h"
+#include "support/read_file.h"
 
 namespace tenfold {
 namespace {
@@ -63,35 +63,35 @@ std::string digest(std::span<const std::byte> bytes) {
 }
 
 Cache::Cache() : limit_(size_limit()), folder_(limit_ > 0 ? open_folder() : -1) {
-  // Entries are native code, and hold weights.
+  // Entries are native code.
   struct stat status{};
   const bool is_private = fstat(folder_.number(), &status) == 0 && status.st_uid == geteuid() &&
                           (status.st_mode & (S_IRWXG | S_IRWXO)) == 0;
   if (is_private) path_ = fmt::format("/proc/self/fd/{}/", folder_.number());
 }
 
-std::optional<Artifact> Cache::find(const std::string& key) const {
-  MappedFile file;
+std::optional<std::string> Cache::find(const std::string& key) const {
+  FileContents file;
   try {
-    file = map_file(path_ + key);
+    file = read_file(path_ + key);
   } catch (const InvalidModel&) {
     return std::nullopt;
   }
   const auto image = file.bytes().first(file.size - std::min(file.size, digest_length));
   if (file.text().substr(image.size()) != digest(image)) return std::nullopt;
   utimensat(folder_.number(), key.c_str(), nullptr, 0);
-  return Artifact(file.data, image.size());
+  return std::string(file.text().substr(0, image.size()));
 }
 
-void Cache::store(const std::string& key, const Artifact& artifact) const {
-  const std::span<const std::byte> image = artifact.bytes();
+void Cache::store(const std::string& key, const std::string& entry) const {
+  const auto image = std::as_bytes(std::span(entry));
   if (image.size() + digest_length > limit_) return;
   trim(limit_ - image.size() - digest_length, most_entries - 1);
 
   // A draft that a kill leaves behind is trimmed like any entry.
   const std::string draft = fmt::format("{}{}.partial{}", path_, key, std::random_device()());
   std::ofstream file(draft, std::ios::binary);
-  file.write(reinterpret_cast<const char*>(image.data()), std::ssize(image)) << digest(image);
+  file << entry << digest(image);
   file.close();
   if (!file || std::rename(draft.c_str(), (path_ + key).c_str()) != 0) unlink(draft.c_str());
 }

@@ -1,11 +1,10 @@
-// The compile cache: artifacts in a folder of the user's own, each under a digest of all that decided it.
+// The compile cache: entries in a folder of the user's own, each under a digest of all that decided it.
 #pragma once
 
 #include <optional>
 #include <span>
 #include <string>
 
-#include "driver/artifact.h"
 #include "support/descriptor.h"
 
 namespace tenfold {
@@ -20,9 +19,9 @@ class Cache {
   Cache();
 
   bool is_usable() const { return !path_.empty(); }
-  std::optional<Artifact> find(const std::string& key) const;
+  std::optional<std::string> find(const std::string& key) const;
   /// Makes room by removing the entries that were used longest ago.
-  void store(const std::string& key, const Artifact& artifact) const;
+  void store(const std::string& key, const std::string& entry) const;
 
  private:
   void trim(uint64_t bytes, size_t entries) const;

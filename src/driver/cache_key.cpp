@@ -8,6 +8,7 @@
 #include "codegen/nvrtc/nvrtc.h"
 #include "driver/cache.h"
 #include "graph/json.h"
+#include "runtime/cpu.h"
 #include "runtime/format.h"
 #include "schedule/pin.h"
 #include "support/lists.h"
@@ -41,11 +42,17 @@ std::string build_notes(const void* function) {
 
 }  // namespace
 
-std::string cache_key(std::span<Compilation> compilations) {
+std::string cache_key(std::span<Compilation> compilations, Constants& constants) {
   std::string text = build_notes(reinterpret_cast<const void*>(&build_notes)) +
                      build_notes(reinterpret_cast<const void*>(&runtime::lay_out));
+  text += fmt::format("{}\n", runtime::host_features());  // The code that packs the weights is for this machine.
   for (Compilation& c : compilations) {
-    const Graph& graph = c.advance("expand").graph;
+    const auto kept = std::make_shared<const Graph>(c.advance("expand").graph);
+    const Graph& graph = *kept;
+    const auto note = [&](std::span<const std::byte> bytes) {
+      constants.add({kept, bytes.data()}, bytes.size());
+      return digest(bytes);
+    };
     const Target& t = c.target;
     text += fmt::format("{} {} {} {} {} {}\n", t.cpu, t.features, t.l1_bytes, t.l2_bytes, t.cores, c.cache.size());
     if (t.gpu && t.gpu->api == GpuApi::Cuda)
@@ -54,7 +61,7 @@ std::string cache_key(std::span<Compilation> compilations) {
     // JSON can't hold a name that is not UTF-8.
     for (const std::string& name : joined(mapped(graph.inputs, std::mem_fn(&Tensor::name)), graph.output_names))
       text += name + '\0';
-    text += to_json(graph, {digest, pin_describer()});
+    text += to_json(graph, {note, pin_describer()});
   }
   return digest(std::as_bytes(std::span(text)));
 }

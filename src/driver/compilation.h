@@ -34,6 +34,7 @@ struct Compilation {
   Target target;
   Graph graph;
   std::vector<CacheSpec> cache;  ///< What `keep_cache` took out of the graph.
+  size_t own_outputs = 0;        ///< With a cache: how many come before those that belong to it.
   std::unique_ptr<Schedule> schedule;
   std::optional<Lowered> lowered;
 

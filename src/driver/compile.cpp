@@ -7,12 +7,13 @@
 #include <fstream>
 
 #include "codegen/llvm/backend.h"
-#include "driver/artifact.h"
+#include "driver/announce_rows.h"
 #include "driver/cache.h"
 #include "driver/cache_key.h"
 #include "driver/compilation.h"
 #include "driver/gpu.h"
 #include "driver/read_graph.h"
+#include "driver/recipe.h"
 #include "graph/print.h"
 #include "graph/reads.h"
 #include "graph/safety.h"
@@ -23,6 +24,7 @@
 #include "optimize/passes.h"
 #include "plan/in_place.h"
 #include "plan/plan.h"
+#include "runtime/float_mode.h"
 #include "support/lists.h"
 
 namespace tenfold {
@@ -55,19 +57,22 @@ void take_out_cache(Compilation& c) {
   if (!c.options.kv_cache) return;
   if (c.target.gpu) fail<Unsupported>("kv_cache is not supported on a GPU");
   c.cache = keep_cache(c.graph);
+  c.own_outputs = c.graph.outputs.size() - c.cache.size() - 1;
+  c.graph = with_announced_rows(c.graph, c.cache);
 }
 
 void make_schedule(Compilation& c) {
   c.schedule = std::make_unique<Schedule>(c.graph);
-  for (size_t t = 0; t < c.cache.size(); ++t) keep_in_place(*c.schedule, c.graph.outputs.rbegin()[t + 1]);
+  for (size_t t = c.cache.size(); t-- > 0;) keep_in_place(*c.schedule, c.graph.outputs[c.own_outputs + t]);
   plan(*c.schedule, c.target);
 }
 
 /// Callers see nothing of the inputs and outputs that belong to the cache.
-Signature with_cache(Signature signature, const std::vector<CacheSpec>& cache) {
-  if (cache.empty()) return signature;
-  for (auto* specs : {&signature.inputs, &signature.outputs}) specs->resize(specs->size() - cache.size() - 1);
-  signature.cache = cache;
+Signature with_cache(Signature signature, const Compilation& c) {
+  if (c.cache.empty()) return signature;
+  signature.inputs.resize(signature.inputs.size() - c.cache.size() - 1);
+  signature.outputs.resize(c.own_outputs);
+  signature.cache = c.cache;
   return signature;
 }
 
@@ -115,24 +120,30 @@ CompiledVariant finish(Compilation& c) {
   const auto report = [&](double share) {
     c.progress.report(fmt::format("code for {}, {:.0f}%", c.target.cpu, 100 * share));
   };
-  return {c.target, with_cache(lowered.signature, c.cache), native::compile(native_part(c), c.target, report),
+  return {c.target, with_cache(lowered.signature, c), native::compile(native_part(c), c.target, report),
           lowered.weight_bytes, device_code(c)};
 }
 
 Artifact build(const Graph& graph, const CompileOptions& options) {
+  const runtime::DefaultFloatMode float_mode;
   Progress progress(options);
   std::vector<Compilation> compilations = start(graph, options, progress);
   settle_capability(compilations[0]);
   const Cache cache;
-  const std::string key = cache.is_usable() && options.dump_dir.empty() ? cache_key(compilations) : "";
-  if (const std::optional<Artifact> known = key.empty() ? std::nullopt : cache.find(key)) return *known;
+  Constants constants;
+  const std::string key = cache.is_usable() && options.dump_dir.empty() ? cache_key(compilations, constants) : "";
+  if (const std::optional<std::string> known = key.empty() ? std::nullopt : cache.find(key))
+    return follow(decode_recipe(*known), constants);
 
+  const size_t in_key = constants.size();
   std::vector<CompiledVariant> variants;
   for (Compilation& c : compilations) variants.push_back(finish(c));
-  Artifact artifact(variants);
   progress.report("weights");
-  for (size_t i = 0; i < compilations.size(); ++i) compilations[i].write_weights(artifact.weights(i));
-  if (!key.empty()) cache.store(key, artifact);
+  const Recipe recipe{outline_of(variants),
+                      mapped(compilations, [&](const Compilation& c) { return packing_of(*c.lowered, constants); })};
+  Artifact artifact = follow(recipe, constants);
+  // A later process would lack any constant that a pass has made since the key.
+  if (!key.empty() && constants.size() == in_key) cache.store(key, encode(recipe));
   return artifact;
 }
 
@@ -150,6 +161,7 @@ Compilation::Compilation(const Graph& given, const CompileOptions& options, cons
 
 Compilation& Compilation::advance(std::string_view last) {
   const TrustedScope passes_read_in_bounds;
+  const runtime::DefaultFloatMode float_mode;
   while (next_pass_ < passes().size()) {
     const Pass& pass = pipeline[next_pass_++];
     progress.report(pass.name);
@@ -171,18 +183,8 @@ std::string Compilation::text() const {
 }
 
 void Compilation::write_weights(std::span<std::byte> weights) const {
-  for (const auto& [data, offset, size] : lowered->verbatim) std::copy_n(data.get(), size, weights.data() + offset);
-  if (lowered->folding.body.empty()) return;
-
-  const Target host = native::resolve_target("host");
-  const Model folding = Artifact({{host, lowered->folding_signature, native::compile(lowered->folding, host)}}).load();
-  try {
-    folding.run_into(
-        mapped(lowered->folding_inputs, [](const Bytes& data) -> const void* { return data.get(); }),
-        mapped(lowered->folding_offsets, [&](int64_t offset) -> void* { return weights.data() + offset; }));
-  } catch (const InvalidInput& error) {
-    throw InvalidModel(error.what());  // Its inputs are the model's own constants.
-  }
+  Constants constants;
+  pack(packing_of(*lowered, constants), constants, weights.data());
 }
 
 Model compile(const Graph& graph, const CompileOptions& options) {

@@ -9,6 +9,7 @@
 #include "graph/json.h"
 #include "loops/dot.h"
 #include "lower/passes.h"
+#include "runtime/float_mode.h"
 #include "support/lists.h"
 
 namespace tenfold {
@@ -56,6 +57,7 @@ std::vector<std::string> emitted_forms() {
 }
 
 std::string emit(const Graph& graph, std::string_view name, const CompileOptions& options) {
+  const runtime::DefaultFloatMode float_mode;
   const Form* form = std::ranges::find(forms, name, &Form::name);
   if (form == std::end(forms))
     fail<Unsupported>("cannot emit '{}': the forms are {}", name, fmt::join(emitted_forms(), ", "));

@@ -4,12 +4,11 @@
 #include "runtime/format.h"
 #include "support/fail.h"
 #include "support/lists.h"
-#include "support/mapped_file.h"
 
 namespace tenfold {
 namespace {
 
-FileKind kind_of(const MappedFile& file) {
+FileKind kind_of(const FileContents& file) {
   if (runtime::looks_like_artifact(file.bytes())) return FileKind::Artifact;
   constexpr std::string_view blanks_and_bom = " \t\r\n\xef\xbb\xbf";
   const size_t start = file.text().find_first_not_of(blanks_and_bom);
@@ -18,15 +17,27 @@ FileKind kind_of(const MappedFile& file) {
 
 }  // namespace
 
-FileKind kind_of_file(const std::string& path) { return kind_of(map_file(path)); }
-
-Graph read_graph(const std::string& path, const ImportOptions& options) {
-  const MappedFile file = map_file(path);
-  const FileKind kind = kind_of(file);
-  if (kind == FileKind::Artifact) fail("'{}' is already compiled: load or run it, or give its ONNX file", path);
-  if (kind == FileKind::Onnx) return import_onnx(path, options);
-  return with_options(in_context(fmt::format("'{}'", path), [&] { return graph_from_json(file.text()); }), options);
+FileKind kind_of_file(const std::string& path) {
+  constexpr size_t enough = 4096;
+  return kind_of(read_file(path, 0, enough));
 }
+
+ModelFile::ModelFile(const std::string& path)
+    : name_(fmt::format("'{}'", onnx::printable(path))), contents_(read_file(path)), weights_(contents_.data, path) {
+  if (kind_of(contents_) == FileKind::Artifact)
+    fail("{} is already compiled: load or run it, or give its ONNX file", name_);
+}
+
+Graph ModelFile::graph(const ImportOptions& options) const {
+  if (kind_of(contents_) == FileKind::Onnx) return import_onnx(onnx::read_model(text(), name_), weights_, options);
+  return with_options(in_context(name_, [&] { return graph_from_json(text()); }), options);
+}
+
+void ModelFile::read_external_data() {
+  if (kind_of(contents_) == FileKind::Onnx) weights_.read_external_data(onnx::read_model(text(), name_));
+}
+
+Graph read_graph(const std::string& path, const ImportOptions& options) { return ModelFile(path).graph(options); }
 
 Graph with_options(const Graph& graph, const ImportOptions& options) {
   return with_outputs(graph, options.outputs).substitute(options.dims);

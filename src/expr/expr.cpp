@@ -9,6 +9,7 @@
 #include "expr/print.h"
 #include "expr/scalar.h"
 #include "expr/simplify.h"
+#include "runtime/float_mode.h"
 #include "support/fail.h"
 #include "support/lists.h"
 
@@ -64,6 +65,7 @@ DType unify(Op op, std::span<Expr> operands) {
 }
 
 Expr build(Op op, DType dtype, Exprs args) {
+  const runtime::DefaultFloatMode float_mode;
   if (op == Op::Masked || !std::ranges::all_of(args, is_constant)) return pinned(simplify(op, dtype, std::move(args)));
   return constant(evaluate(op, dtype, mapped(args, scalar_of)));
 }

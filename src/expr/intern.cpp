@@ -8,6 +8,7 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "support/fork.h"
 #include "support/release.h"
 
 namespace tenfold {
@@ -173,7 +174,7 @@ Table& table() {
 
 void forget(const ExprNode* node) {
   {
-    const std::scoped_lock lock(table().mutex);
+    const ForkSafeLock lock(table().mutex);
     auto entry = table().entries.equal_range(node->hash).first;
     while (entry->second.node != node) ++entry;
     table().entries.erase(entry);
@@ -200,7 +201,7 @@ Bounds Bounds::operator*(const Bounds& other) const {
 
 Expr intern(ExprNode node) {
   node.hash = hash_of(node);
-  const std::scoped_lock lock(table().mutex);
+  const ForkSafeLock lock(table().mutex);
   for (auto [entry, end] = table().entries.equal_range(node.hash); entry != end; ++entry) {
     const ExprNode& other = *entry->second.node;
     if (leaf_key(other) != leaf_key(node) || other.args != node.args) continue;

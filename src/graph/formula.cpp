@@ -7,6 +7,7 @@
 #include "expr/walk.h"
 #include "graph/operator.h"
 #include "graph/reads.h"
+#include "runtime/float_mode.h"
 #include "support/lists.h"
 
 namespace tenfold {
@@ -87,6 +88,7 @@ Tensor constant_tensor(DType dtype, const Ints& shape, Bytes data, std::string n
 }
 
 Tensor tensor_of(DType dtype, const Ints& shape, const Exprs& elements) {
+  const runtime::DefaultFloatMode float_mode;
   const Shape extents = shape_of(shape);
   if (!product(extents).is(std::ssize(elements)))
     fail("{} elements don't fill {}", elements.size(), to_string(extents));

@@ -11,6 +11,7 @@
 #include "graph/formula.h"
 #include "graph/operator.h"
 #include "graph/rewrite.h"
+#include "runtime/float_mode.h"
 #include "support/lists.h"
 #include "support/visit.h"
 
@@ -183,6 +184,7 @@ Tensors rebuild(const Node& node, const Tensors& inputs, const std::function<Exp
 }
 
 Graph transform(const Graph& graph, const std::function<Tensors(const Node&, const Tensors&)>& rule) {
+  const runtime::DefaultFloatMode float_mode;
   std::unordered_map<Tensor, Tensor> replaced = {{Tensor(), Tensor()}};
   const auto current = [&](const Tensors& list) {
     return mapped(list, [&](const Tensor& t) { return replaced.at(t); });

@@ -12,7 +12,9 @@
 #include "graph/draw.h"
 #include "graph/execute.h"
 #include "graph/safety.h"
+#include "runtime/float_mode.h"
 #include "runtime/random_bits.h"
+#include "runtime/stop.h"
 #include "support/lists.h"
 #include "support/visit.h"
 
@@ -144,6 +146,7 @@ class Interpreter {
     const auto goes_on = [&] { return !loop.completed.defined() || inputs[0].at(0).integer != 0; };
     std::vector<Arrays> slices;  // Of each iteration, at the positions of their results.
     for (const int64_t most = integers({loop.selector})[0]; std::ssize(slices) < most && goes_on();) {
+      runtime::poll_stop_check();
       Sizes own = {{loop.iteration, std::ssize(slices)}};
       for (const auto& [symbol, result, axis] : dimensions) {
         if (result < loop.states) own[body.inputs[result].dim(axis)] = inputs[result].shape[axis];
@@ -215,6 +218,7 @@ class Interpreter {
 }  // namespace
 
 std::vector<HostArray> interpret(const Graph& graph, const Feed& feed, const NodeObserver& observer) {
+  const runtime::DefaultFloatMode float_mode;
   Interpreter interpreter;
   Values inputs = interpreter.bind_inputs(graph.inputs, feed);
   interpreter.require(graph.requirements);

@@ -18,6 +18,7 @@
 #include "graph/json_names.h"
 #include "graph/operator.h"
 #include "graph/reads.h"
+#include "runtime/float_mode.h"
 #include "support/lists.h"
 
 namespace tenfold {
@@ -404,6 +405,7 @@ Json parse(std::string_view source) {
 }  // namespace
 
 Graph graph_from_json(std::string_view source) {
+  const runtime::DefaultFloatMode float_mode;
   return in_context("graph JSON", [&] {
     const Json json = parse(source);
     if (!json.contains("format") || json["format"] != std::string(graph_format_name)) {

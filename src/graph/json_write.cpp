@@ -16,6 +16,7 @@
 #include "graph/json_names.h"
 #include "graph/operator.h"
 #include "graph/print.h"
+#include "runtime/float_mode.h"
 #include "support/lists.h"
 #include "support/visit.h"
 
@@ -233,6 +234,7 @@ void collect(const Graph& graph, std::vector<const Node*>& nodes) {
 }  // namespace
 
 std::string to_json(const Graph& graph, const JsonSummary& summary) {
+  const runtime::DefaultFloatMode float_mode;
   std::vector<const Node*> nodes;
   collect(graph, nodes);
   std::ranges::sort(nodes, {}, [](const Node* node) { return node->results[0].serial; });

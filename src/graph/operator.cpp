@@ -7,6 +7,8 @@
 
 #include "expr/print.h"
 #include "graph/reads.h"
+#include "runtime/float_mode.h"
+#include "support/fork.h"
 #include "support/lists.h"
 
 namespace tenfold {
@@ -30,13 +32,15 @@ thread_local std::vector<std::string> operator_chain;
 
 OperatorRef define_operator(Operator op) {
   if (op.expansions.empty()) fail("operator '{}' has no expansion", op.name);
-  const auto made = std::make_shared<const Operator>(std::move(op));
-  const std::scoped_lock lock(registry().mutex);
-  return registry().operators[made->name] = made;
+  auto made = std::make_shared<const Operator>(std::move(op));
+  OperatorRef replaced;  // Freeing it may run Python, so that waits until after the lock.
+  const ForkSafeLock lock(registry().mutex);
+  replaced = std::exchange(registry().operators[made->name], made);
+  return made;
 }
 
 OperatorRef find_operator(std::string_view name) {
-  const std::scoped_lock lock(registry().mutex);
+  const ForkSafeLock lock(registry().mutex);
   const auto found = registry().operators.find(name);
   return found == registry().operators.end() ? nullptr : found->second;
 }
@@ -66,6 +70,7 @@ Tensors run_expansion(const Operator& op, const Expansion& expansion, const Tens
 }
 
 Tensors call(const OperatorRef& op, Tensors inputs, Attributes attributes) {
+  const runtime::DefaultFloatMode float_mode;
   std::optional<RequirementScope> scope(std::in_place);
   Tensors definition = run_expansion(*op, op->expansions[0], inputs, attributes, nullptr);
   if (definition.empty()) fail("the default expansion of '{}' gave no result", op->name);

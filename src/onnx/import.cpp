@@ -10,7 +10,9 @@
 #include "onnx/inputs.h"
 #include "onnx/order.h"
 #include "onnx/scope.h"
+#include "runtime/float_mode.h"
 #include "support/lists.h"
+#include "support/read_file.h"
 
 namespace tenfold::onnx {
 namespace {
@@ -152,6 +154,7 @@ void introduce(const ModelProto& model, Caller& caller) {
 }
 
 Graph import_model(const ModelProto& model, Weights weights, const ImportOptions& options) {
+  const runtime::DefaultFloatMode float_mode;
   require_supported(model);
   if (options.caller != nullptr) introduce(model, *options.caller);
   const TrustedScope converters_read_in_bounds;
@@ -181,7 +184,7 @@ std::string quoted(const std::string& path) { return fmt::format("'{}'", printab
 namespace tenfold {
 
 Graph import_onnx(const std::string& path, const ImportOptions& options) {
-  const MappedFile file = map_file(path);
+  const FileContents file = read_file(path);
   return onnx::import_model(onnx::read_model(file.text(), onnx::quoted(path)), {file.data, path}, options);
 }
 
@@ -190,8 +193,12 @@ Graph import_onnx(Bytes data, size_t size, const ImportOptions& options) {
   return onnx::import_model(model, {std::move(data), {}}, options);
 }
 
+Graph import_onnx(const onnx::ModelProto& model, const onnx::Weights& weights, const ImportOptions& options) {
+  return onnx::import_model(model, weights, options);
+}
+
 std::vector<std::string> unsupported_operators(const std::string& path) {
-  const MappedFile file = map_file(path);
+  const FileContents file = read_file(path);
   const onnx::Survey survey(onnx::read_model(file.text(), onnx::quoted(path)));
   return {survey.lacking.begin(), survey.lacking.end()};
 }

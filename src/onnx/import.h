@@ -11,7 +11,9 @@
 namespace tenfold {
 
 namespace onnx {
+struct ModelProto;
 struct ValueProto;
+class Weights;
 }  // namespace onnx
 
 /// Answers, for one call, what a file leaves open and a graph must have fixed. The graph then suits the calls that give
@@ -39,10 +41,12 @@ struct ImportOptions {
   Caller* caller = nullptr;             ///< Without one, a model that would ask it is refused.
 };
 
-/// Weights stay in the mapped file. External data must lie in the model's folder.
+/// The graph has its own copy of the weights. External data must lie in the model's folder.
 Graph import_onnx(const std::string& path, const ImportOptions& options = {});
 /// A model in memory, which the graph keeps alive. It can have no external data.
 Graph import_onnx(Bytes data, size_t size, const ImportOptions& options = {});
+/// A model that has been read.
+Graph import_onnx(const onnx::ModelProto& model, const onnx::Weights& weights, const ImportOptions& options);
 
 /// The operators that keep the model at `path` from importing, each once and sorted, as "Type" or "domain::Type".
 std::vector<std::string> unsupported_operators(const std::string& path);

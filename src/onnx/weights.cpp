@@ -5,6 +5,7 @@
 
 #include "graph/formula.h"
 #include "ops/storage_types.h"
+#include "support/read_file.h"
 
 namespace tenfold::onnx {
 namespace {
@@ -85,6 +86,29 @@ Tensor Weights::constant(const TensorProto& proto) {
   });
 }
 
+void Weights::read_external_data(const ModelProto& model) {
+  read_external_data(model.graph);
+  for (const FunctionProto& function : model.functions) {
+    read_external_data(function.graph);
+    read_external_data(function.defaults);
+  }
+}
+
+void Weights::read_external_data(const GraphProto& graph) {
+  for (const TensorProto& tensor : graph.initializers) {
+    if (tensor.is_external) constant(tensor);
+  }
+  for (const NodeProto& node : graph.nodes) read_external_data(node.attributes);
+}
+
+void Weights::read_external_data(const std::map<Text, AttributeProto>& attributes) {
+  for (const auto& [name, value] : attributes) {
+    if (const auto* tensor = std::get_if<TensorProto>(&value); tensor != nullptr && tensor->is_external)
+      constant(*tensor);
+    if (const auto* body = std::get_if<std::shared_ptr<const GraphProto>>(&value)) read_external_data(**body);
+  }
+}
+
 Bytes Weights::inline_data(const TensorProto& proto, DType dtype, size_t bytes) const {
   size_t stored = proto.integers.size() * size_of(dtype);
   for (const Text piece : proto.pieces) stored += piece.size();
@@ -102,16 +126,19 @@ Bytes Weights::inline_data(const TensorProto& proto, DType dtype, size_t bytes) 
 Bytes Weights::external_data(const TensorProto& proto, size_t bytes) {
   if (!proto.external.contains("location")) fail("its external data has no location");
   const Text location = proto.external.at("location");
-  if (!files_.contains(location)) files_.emplace(location, map_file(locate(location)));
-  const MappedFile& file = files_.at(location);
-
   const size_t offset = number_in(proto, "offset", 0), length = number_in(proto, "length", bytes);
+  Bytes& data = external_[{location, offset, bytes}];
   if (length != bytes) fail("its shape and type need {} bytes, but it has {}", bytes, length);
-  if (offset > file.size || length > file.size - offset) {
-    fail("'{}' is truncated: it has {} bytes, too few for {} at offset {}", printable(location), file.size, length,
-         offset);
+  if (data != nullptr) return data;
+
+  const fs::path path = locate(location);
+  const FileContents part = read_file(path, offset, length);
+  if (part.size < length) {
+    std::error_code ignored;
+    fail("'{}' is truncated: it has {} bytes, too few for {} at offset {}", printable(location),
+         fs::file_size(path, ignored), length, offset);
   }
-  return bytes == 0 ? model_ : Bytes(file.data, file.data.get() + offset);
+  return data = part.data;
 }
 
 fs::path Weights::locate(Text location) const {

@@ -2,6 +2,7 @@
 #include <tenfold/gpu.h>
 #include <tenfold/runtime.h>
 
+#include <atomic>
 #include <cstring>
 #include <list>
 #include <new>
@@ -9,6 +10,7 @@
 #include "runtime/gpu/cuda_outputs.h"
 #include "runtime/message.h"
 #include "runtime/program.h"
+#include "runtime/stop.h"
 #include "support/lists.h"
 #include "support/replace_file.h"
 
@@ -16,7 +18,7 @@ using namespace tenfold;
 using namespace tenfold::runtime;
 
 struct tenfold_model {
-  tenfold_model(MappedFile artifact, int threads) : program(std::move(artifact), threads) {
+  tenfold_model(FileContents artifact, int threads) : program(std::move(artifact), threads) {
     const Variant& variant = program.variant();
     for (const TensorSpec& spec : variant.signature.inputs) inputs.push_back(view(spec));
     for (const TensorSpec& spec : variant.signature.outputs) outputs.push_back(view(spec));
@@ -49,7 +51,7 @@ struct tenfold_model {
   }
 
   Program program;
-  tenfold_description description{};
+  mutable tenfold_description description{};
 
   // What the description points into.
   std::vector<tenfold_tensor_spec> inputs, outputs, cached;
@@ -83,6 +85,8 @@ tenfold_status attempt(auto body, const char* file = nullptr) {
     return failure(TENFOLD_INVALID_INPUT, error.what());
   } catch (const Unsupported& error) {
     return failure(TENFOLD_UNSUPPORTED, error.what());
+  } catch (const Stopped& error) {
+    return failure(TENFOLD_STOPPED, error.what());
   } catch (const std::bad_alloc&) {
     return failure(TENFOLD_UNSUPPORTED, "out of memory");
   } catch (const std::exception& error) {
@@ -99,15 +103,23 @@ tenfold_status attempt_alone(const tenfold_cache* cache, auto body) {
   return status;
 }
 
+tenfold_status load_file(auto open, const char* path, int threads, tenfold_model** model) {
+  *model = nullptr;
+  FileContents file;
+  const tenfold_status status = attempt([&] { file = open(path); });
+  return status != TENFOLD_OK ? status : attempt([&] { *model = new tenfold_model(file, threads); }, path);
+}
+
 }  // namespace
 
 const char* tenfold_last_error() { return last_error.c_str(); }
 
 tenfold_status tenfold_load(const char* path, int threads, tenfold_model** model) {
-  *model = nullptr;
-  MappedFile file;
-  const tenfold_status status = attempt([&] { file = map_file(path); });
-  return status != TENFOLD_OK ? status : attempt([&] { *model = new tenfold_model(file, threads); }, path);
+  return load_file([](const char* file) { return read_file(file); }, path, threads, model);
+}
+
+tenfold_status tenfold_load_mapped(const char* path, int threads, tenfold_model** model) {
+  return load_file(map_file, path, threads, model);
 }
 
 tenfold_status tenfold_load_copy(const void* data, size_t size, int threads, tenfold_model** model) {
@@ -136,7 +148,12 @@ tenfold_status tenfold_save(const tenfold_model* model, const char* path) {
 
 void tenfold_unload(tenfold_model* model) { delete model; }
 
-const tenfold_description* tenfold_describe(const tenfold_model* model) { return &model->description; }
+const tenfold_description* tenfold_describe(const tenfold_model* model) {
+  // The child of a fork may have other processors.
+  const std::atomic_ref described(model->description.threads);
+  if (const int threads = model->program.threads(); described != threads) described = threads;
+  return &model->description;
+}
 
 tenfold_status tenfold_run(const tenfold_model* model, const tenfold_input* inputs, size_t input_count,
                            tenfold_output* outputs) {
@@ -149,6 +166,8 @@ tenfold_status tenfold_profile(const tenfold_model* model, const tenfold_input* 
 }
 
 void tenfold_release(void* data) { recycle_output(data); }
+
+tenfold_stop_check tenfold_set_stop_check(tenfold_stop_check check) { return exchange_stop_check(check); }
 
 tenfold_status tenfold_cache_create(const tenfold_model* model, int64_t capacity, tenfold_cache** cache) {
   *cache = nullptr;

@@ -5,12 +5,10 @@
 #include <string_view>
 
 #include "runtime/abi.h"
-#include "support/descriptor.h"
 
 namespace tenfold::runtime {
 
-/// The dynamic loader knows a library by its path, and returns the old code for a path that it has seen. So the code
-/// goes into a memory file, whose number, and with it its path, stays taken for as long as it is loaded.
+/// It keeps no file descriptor.
 class Code {
  public:
   explicit Code(std::string_view elf);
@@ -18,8 +16,11 @@ class Code {
   abi::Entry entry() const { return entry_; }
 
  private:
-  Descriptor file_;
-  std::unique_ptr<void, int (*)(void*)> library_;
+  struct Unload {
+    void operator()(void* library) const;
+  };
+
+  std::unique_ptr<void, Unload> library_;
   abi::Entry entry_ = nullptr;
 };
 

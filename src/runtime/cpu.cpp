@@ -1,12 +1,18 @@
 #include "runtime/cpu.h"
 
+#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <climits>
 #include <cstdint>
 #include <fstream>
+#include <memory>
+
+#include "runtime/affinity.h"
+#include "support/fork.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -125,7 +131,27 @@ int quota_of(const std::string& mount, const std::string& group) {
     std::ifstream(mount + "/cpu" + group + "/cpu.cfs_quota_us") >> quota;
     std::ifstream(mount + "/cpu" + group + "/cpu.cfs_period_us") >> period;
   }
-  return quota > 0 && period > 0 ? static_cast<int>(std::clamp<int64_t>(quota / period, 1, INT_MAX)) : INT_MAX;
+  if (quota <= 0 || period <= 0) return INT_MAX;
+  return static_cast<int>(std::min<int64_t>((quota - 1) / period + 1, INT_MAX));
+}
+
+struct Processors {
+  cpu_set_t allowed = process_affinity();
+  int count = std::min(CPU_COUNT(&allowed), cgroup_quota());
+};
+
+constinit std::atomic<const Processors*> counted = nullptr;
+[[maybe_unused]] const int recount_on_fork = pthread_atfork(nullptr, nullptr, [] { delete counted.exchange(nullptr); });
+
+[[gnu::cold]] const Processors& count_processors() {
+  const Processors* known = nullptr;
+  auto fresh = std::make_unique<const Processors>();
+  return counted.compare_exchange_strong(known, fresh.get()) ? *fresh.release() : *known;
+}
+
+const Processors& processors() {
+  const Processors* known = counted.load();
+  return known != nullptr ? *known : count_processors();
 }
 
 }  // namespace
@@ -150,17 +176,14 @@ std::vector<std::string> detectable_features(std::string_view architecture) {
 }
 
 const std::vector<std::string>& host_features() {
-  static const std::vector<std::string> features = names_in(host_table, detect);
+  const ForkDelay while_detecting;
+  // Never destroyed, because a thread may load a model while the process exits.
+  static const auto& features = *new std::vector<std::string>(names_in(host_table, detect));
   return features;
 }
 
-int available_cpus() {
-  static const int count = [] {
-    cpu_set_t allowed;
-    const int affinity = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
-    return std::min(affinity, cgroup_quota());
-  }();
-  return count;
-}
+int available_cpus() { return processors().count; }
+
+void use_all_cpus() { sched_setaffinity(0, sizeof(cpu_set_t), &processors().allowed); }
 
 }  // namespace tenfold::runtime

@@ -20,11 +20,15 @@ std::vector<std::string> detectable_features(std::string_view architecture);
 /// The detectable features that this processor has and the system has enabled.
 const std::vector<std::string>& host_features();
 
-/// The whole processors that the tightest quota among this process's cgroups and their ancestors allows, at least 1, or
+/// The processors that the tightest quota among this process's cgroups and their ancestors allows, rounded up, or
 /// INT_MAX if there is none. `root` is put before the paths of /proc and /sys.
 int cgroup_quota(const std::string& root = "");
 
-/// The processors that this process may run on, within its cgroup's quota.
+/// The processors that this process may run on, within its cgroup's quota. They are counted on first use, also in
+/// the child of a fork.
 int available_cpus();
+
+/// Lets this thread run on all of them. A new thread has only those of the one that started it.
+void use_all_cpus();
 
 }  // namespace tenfold::runtime

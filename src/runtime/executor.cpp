@@ -8,6 +8,7 @@
 #include "runtime/float_mode.h"
 #include "runtime/message.h"
 #include "runtime/random_bits.h"
+#include "runtime/stop.h"
 
 namespace tenfold::runtime {
 namespace {
@@ -36,7 +37,10 @@ auto Executor::guarded(abi::Call* call, Body body) {
 
 constinit const abi::Host Executor::host_table = {
     .launch = [](abi::Call* call, const abi::Launch* launch) -> int64_t {
-      guarded(call, [&](Executor& self) { self.launch(*launch); });
+      guarded(call, [&](Executor& self) {
+        self.before(*launch);
+        self.launch(*launch);
+      });
       return static_cast<Executor*>(call)->failed_.load();
     },
     .allocate = [](abi::Call* call, int64_t bytes) -> void* {
@@ -66,6 +70,7 @@ Executor::Executor(const Signature& signature, abi::Entry entry, const std::byte
       signature_(signature),
       entry_(entry),
       binder_(signature.inputs, constants),
+      thread_limit_(threads),
       team_(threads) {
   abi::Call::threads = team_.size();
 }
@@ -81,6 +86,7 @@ void Executor::run(std::span<const tenfold_input> given, tenfold_output* outputs
   outputs_ = outputs;
   costs_ = costs;
   allocations_ = 0;
+  last_step_ = -1;
 
   const DefaultFloatMode float_mode;
   try {
@@ -98,8 +104,20 @@ void Executor::step(KvCache& cache, std::span<const tenfold_input> given, tenfol
                     tenfold_step_cost* costs) {
   const auto forget = [this](KvCache*) { cache_ = nullptr; };
   const std::unique_ptr<KvCache, decltype(forget)> in_use(cache_ = &cache, forget);
-  run(given, outputs, costs);
+  try {
+    run(given, outputs, costs);
+  } catch (...) {
+    cache.roll_back();
+    throw;
+  }
   cache.commit();
+}
+
+void Executor::trim() {
+  for (Workspace& block : workspace_) block.trim();
+  for (Workspace& block : growing_) block.trim();
+  scratch_.trim();
+  binder_.trim();
 }
 
 void Executor::enter() {
@@ -107,6 +125,12 @@ void Executor::enter() {
   if (!failed_) return;
   failed_ = false;
   std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+void Executor::before(const abi::Launch& launch) {
+  // Only a loop comes back to a step.
+  if (launch.step <= std::exchange(last_step_, launch.step)) poll_stop_check();
+  if (cache_ != nullptr) cache_->save_announced_rows();
 }
 
 void Executor::launch(const abi::Launch& launch) {
@@ -126,13 +150,12 @@ void Executor::count(const abi::Launch& launch, double seconds) {
 }
 
 void Executor::dispatch(const abi::Launch& launch) {
-  if (scratch_.data() == nullptr || std::cmp_greater(launch.scratch_bytes, scratch_stride_)) {
-    // Whole pages, since hardware prefetches within a page and would take lines from the next thread.
-    constexpr int64_t page = 4096;
-    const int64_t pages = launch.scratch_bytes / page + 1;
-    scratch_.reserve(dense_bytes(DType::UInt8, std::array{int64_t{team_.size()}, pages, page}));
-    scratch_stride_ = pages * page;
-  }
+  // Whole pages, since hardware prefetches within a page and would take lines from the next thread.
+  constexpr int64_t page = 4096;
+  const int64_t pages = launch.scratch_bytes / page + 1;
+  if (scratch_.data() == nullptr) scratch_stride_ = 0;
+  scratch_.reserve(dense_bytes(DType::UInt8, std::array{int64_t{team_.size()}, pages, page}));
+  scratch_stride_ = std::max<size_t>(scratch_stride_, pages * page);
 
   const int threads = useful_threads(launch, team_.size());
   if (threads == 1) return launch.kernel(this, launch.arguments, 0, launch.tasks, scratch_.data());
@@ -159,14 +182,7 @@ void* Executor::allocate(size_t number, int64_t bytes) {
 
 void* Executor::grow(size_t block, size_t bytes) {
   if (block >= growing_.size()) growing_.resize(block + 1);
-  Pages& memory = growing_[block];
-  if (memory.data() == nullptr || bytes > memory.size()) {
-    // Doubling keeps the copying linear for a loop that adds a little at a time.
-    Pages larger(std::max(bytes, 2 * memory.size()));
-    std::copy_n(memory.data(), memory.size(), larger.data());
-    memory = std::move(larger);
-  }
-  return memory.data();
+  return growing_[block].extend(bytes);
 }
 
 void* Executor::allocate_output(int64_t position, const int64_t* shape) {

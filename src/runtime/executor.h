@@ -28,6 +28,10 @@ class Executor : protected abi::Call {
   virtual void run(std::span<const tenfold_input> given, tenfold_output* outputs, tenfold_step_cost* costs);
   /// The same for a model that keeps a cache.
   void step(KvCache& cache, std::span<const tenfold_input> given, tenfold_output* outputs, tenfold_step_cost* costs);
+  /// After each call: gives back the memory that only an unusually large one needed.
+  void trim();
+
+  int thread_limit() const { return thread_limit_; }
 
  protected:
   // What differs on a GPU.
@@ -52,6 +56,7 @@ class Executor : protected abi::Call {
  private:
   static const abi::Host host_table;
 
+  void before(const abi::Launch& launch);
   void dispatch(const abi::Launch& launch);
   /// Runs `body`, and keeps what it throws for `run`, since exceptions can't pass through compiled code.
   template <class Body>
@@ -59,17 +64,19 @@ class Executor : protected abi::Call {
 
   abi::Entry entry_;
   InputBinder binder_;
+  int thread_limit_;
   Team team_;
-  std::vector<Pages> workspace_;  ///< The n-th allocation of a call reuses the n-th of the call before.
-  std::vector<Pages> growing_;
-  Pages scratch_;
-  size_t scratch_stride_ = 0;  ///< Never shrinks, so that each thread keeps its addresses and its cache lines.
+  std::vector<Workspace> workspace_;  ///< The n-th allocation of a call reuses the n-th of the call before.
+  std::vector<Workspace> growing_;
+  Workspace scratch_;
+  size_t scratch_stride_ = 0;  ///< It stays between launches, so that each thread keeps its cache lines.
 
   // The call in progress.
   KvCache* cache_ = nullptr;
   tenfold_output* outputs_ = nullptr;
   tenfold_step_cost* costs_ = nullptr;
   size_t allocations_ = 0;
+  int64_t last_step_ = -1;
   std::atomic<bool> failed_ = false;
   std::exception_ptr failure_;
 };

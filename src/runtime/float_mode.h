@@ -1,4 +1,5 @@
-// Shields compiled code from a caller that flushes denormals or rounds another way, so that results never vary.
+// Shields compiled code and the compiler from a caller that flushes denormals or rounds another way, so that results
+// never vary.
 #pragma once
 
 #include <cstdint>

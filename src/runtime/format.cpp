@@ -7,6 +7,7 @@
 #include <bit>
 #include <cstring>
 
+#include "runtime/checksum.h"
 #include "runtime/message.h"
 
 namespace tenfold::runtime {
@@ -19,16 +20,16 @@ constexpr std::array<char, 8> magic = {'\x89', 'T', 'E', 'N', 'F', 'O', 'L', 'D'
 struct Header {
   std::array<char, 8> signature = magic;
   uint64_t version = format_version;
-  uint64_t checksum = 0;    ///< Of the head, from `head_bytes` on.
+  uint64_t checksum = 0;    ///< Of all that follows it. See `checksum_of`.
   uint64_t head_bytes = 0;  ///< This header and the variants.
   uint64_t total_bytes = 0;
 };
 
-/// FNV-1a. It guards against accidents, not attackers.
-uint64_t checksum_of(std::span<const std::byte> head) {
-  uint64_t hash = 0xcbf29ce484222325;
-  for (const std::byte b : head.subspan(offsetof(Header, head_bytes))) hash = (hash ^ uint8_t(b)) * 0x100000001b3;
-  return hash;
+/// Before format 4 it covered only the head.
+uint64_t checksum_of(const Header& header, std::span<const std::byte> artifact) {
+  constexpr size_t start = offsetof(Header, head_bytes);
+  if (header.version < 4) return fnv1a(artifact.first(header.head_bytes).subspan(start));
+  return xxh64(artifact.first(header.total_bytes).subspan(start));
 }
 
 void check_intact(bool condition) {
@@ -50,7 +51,7 @@ void fields(auto& code, Variant& v) {
 }
 
 struct Writer {
-  uint64_t version;
+  static constexpr uint64_t version = format_version;
   std::string bytes = std::string(sizeof(Header), '\0');
 
   void each(auto&... values) { (write(values), ...); }
@@ -124,25 +125,29 @@ void check_bounds(const Variant& variant, int64_t total_bytes) {
 }  // namespace
 
 Layout lay_out(std::vector<Variant>& variants) {
-  uint64_t version = 1;
-  for (const Variant& v : variants)
-    version = std::max<uint64_t>(version, !v.signature.cache.empty() ? 3 : !v.device.api.empty() ? 2 : 1);
-  Writer trial{version};
+  Writer trial;
   trial.write(variants);
   int64_t end = std::ssize(trial.bytes);
   for (Variant& variant : variants) {
+    variant.weight_offset = 0;
+    if (variant.weight_bytes == 0) continue;
     variant.weight_offset = (end + weight_alignment - 1) / weight_alignment * weight_alignment;
     end = variant.weight_offset + variant.weight_bytes;
   }
 
-  Writer writer{version};
+  Writer writer;
   writer.write(variants);
   std::string& head = writer.bytes;
-  Header header{.version = version, .head_bytes = head.size(), .total_bytes = static_cast<uint64_t>(end)};
-  std::memcpy(head.data(), &header, sizeof header);
-  header.checksum = checksum_of(std::as_bytes(std::span(head)));
+  const Header header{.head_bytes = head.size(), .total_bytes = static_cast<uint64_t>(end)};
   std::memcpy(head.data(), &header, sizeof header);
   return {std::move(head), header.total_bytes};
+}
+
+void seal(std::span<std::byte> artifact) {
+  Header header;
+  std::memcpy(&header, artifact.data(), sizeof header);
+  header.checksum = checksum_of(header, artifact);
+  std::memcpy(artifact.data(), &header, sizeof header);
 }
 
 bool looks_like_artifact(std::span<const std::byte> bytes) {
@@ -163,11 +168,11 @@ std::vector<Variant> read_variants(std::span<const std::byte> artifact) {
     refuse<InvalidModel>("the artifact is truncated: it has ", artifact.size(), " of ", header.total_bytes, " bytes");
   }
   check_intact(header.version > 0 && sizeof header <= header.head_bytes && header.head_bytes <= header.total_bytes);
-  const auto head = artifact.first(header.head_bytes);
-  if (checksum_of(head) != header.checksum) refuse<InvalidModel>("the artifact is damaged: its checksum is wrong");
+  if (checksum_of(header, artifact) != header.checksum)
+    refuse<InvalidModel>("the artifact is damaged: its checksum is wrong");
 
   std::vector<Variant> variants;
-  Reader reader{header.version, head.subspan(sizeof header)};
+  Reader reader{header.version, artifact.first(header.head_bytes).subspan(sizeof header)};
   reader.read(variants);
   check_intact(!variants.empty() && reader.rest.empty());
   for (const Variant& variant : variants) check_bounds(variant, static_cast<int64_t>(header.total_bytes));

@@ -13,9 +13,8 @@
 
 namespace tenfold::runtime {
 
-/// The newest format that this runtime reads. It writes the oldest that can hold a model: 2 adds code for a GPU,
-/// and 3 a KV cache.
-inline constexpr uint64_t format_version = 3;
+/// The format that is written. All before it are still read.
+inline constexpr uint64_t format_version = 4;
 
 /// The largest page size of any supported system, so that weights can be mapped on all.
 inline constexpr int64_t weight_alignment = int64_t{64} << 10;
@@ -40,10 +39,13 @@ struct Layout {
 /// Sets each variant's `weight_offset`.
 Layout lay_out(std::vector<Variant>& variants);
 
+/// Gives an artifact its checksum, once its weights are in place.
+void seal(std::span<std::byte> artifact);
+
 /// Whether `bytes` begin as an artifact does, or are cut short while doing so.
 bool looks_like_artifact(std::span<const std::byte> bytes);
 
-/// Refuses what is not an artifact, is cut short, is damaged anywhere before its weights, or has a newer format.
+/// Refuses what is not an artifact, is cut short, is damaged, or has a newer format.
 std::vector<Variant> read_variants(std::span<const std::byte> artifact);
 
 }  // namespace tenfold::runtime

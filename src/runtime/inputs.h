@@ -20,6 +20,10 @@ class InputBinder {
 
   /// An element for each spec, valid until the next call. Throws InvalidInput.
   const abi::Input* bind(std::span<const tenfold_input> given);
+  /// After each call.
+  void trim() {
+    for (Workspace& copy : copies_) copy.trim();
+  }
 
  private:
   struct Axis {
@@ -41,7 +45,7 @@ class InputBinder {
   std::vector<Agreement> agreements_;
 
   std::vector<const tenfold_input*> matched_;
-  std::vector<Pages> copies_;
+  std::vector<Workspace> copies_;
   std::vector<abi::Input> bound_;
 };
 

@@ -62,9 +62,8 @@ int64_t KvCache::fixed_length() const { return specs_[0].past.shape[specs_[0].ax
 KvCache::Buffer KvCache::filled(size_t tensor, Sizes shape, const std::byte* source,
                                 std::span<const int64_t> source_shape, int64_t rows) const {
   const DType dtype = specs_[tensor].past.dtype;
-  Pages memory;
   const size_t bytes = dense_bytes(dtype, shape), axis = stored_axis(specs_[tensor]);
-  memory.reserve(bytes);
+  Pages memory(size_class(bytes));
   if (bytes > 0 && rows > 0) {
     const size_t row = dense_bytes(dtype, std::span(shape).subspan(axis + 1)), runs = bytes / row / shape[axis];
     for (size_t run = 0; run < runs; ++run)
@@ -111,7 +110,7 @@ void KvCache::write(std::span<const tenfold_input> pasts) {
   require_room(length);
 
   std::vector<Buffer> buffers;
-  Pages reordered;
+  Workspace reordered;
   for (const CacheSpec& spec : specs_) {
     const auto [data, given] = bound[buffers.size()];
     const Sizes original(given, given + spec.past.shape.size()), shape = in_stored_order(spec, original);
@@ -155,6 +154,10 @@ const abi::Input* KvCache::begin_step(std::span<const abi::Input> given) {
 }
 
 void* KvCache::output(size_t position, const int64_t* shape) {
+  if (position > specs_.size()) {
+    Announcement& announcement = announced_.emplace_back(Announcement{Sizes(shape[0] * shape[1], -1), shape[1]});
+    return announcement.rows.empty() ? static_cast<void*>(this) : announcement.rows.data();
+  }
   if (position == specs_.size()) {
     require_room(next_length_ = shape[0]);
     return this;  // It is empty.
@@ -173,10 +176,61 @@ void* KvCache::output(size_t position, const int64_t* shape) {
     refuse<InvalidInput>("the cache has [", list_of(in_model_order(spec, held)), "] for ", quote(spec.past.name),
                          ", but the step needs [", list_of(in_model_order(spec, needed)), "]; reset it first");
   }
-  buffer = filled(position, wanted, buffer.memory.data(), buffer.shape, length_);
+  Buffer other = filled(position, wanted, buffer.memory.data(), buffer.shape, length_);
+  if (length_ == 0) replaced_.emplace_back(position, std::move(buffer));
+  buffer = std::move(other);
   return buffer.memory.data();
 }
 
-void KvCache::commit() { length_ = next_length_; }
+void KvCache::for_each_piece(const Row& row, auto visit) {
+  const auto& [memory, shape] = buffers_[row.tensor];
+  const size_t axis = stored_axis(specs_[row.tensor]);
+  const size_t size = dense_bytes(specs_[row.tensor].past.dtype, std::span(shape).subspan(axis + 1));
+  const auto pieces = static_cast<int64_t>(dense_bytes(DType::UInt8, std::span(shape).subspan(1, axis - 1)));
+  for (int64_t piece = row.sequence * pieces; piece < (row.sequence + 1) * pieces; ++piece)
+    visit(memory.data() + (piece * shape[axis] + row.number) * size, size);
+}
+
+void KvCache::save_announced_rows() {
+  const int64_t tensors = std::ssize(specs_);
+  for (auto& [rows, tokens, is_saved] : announced_) {
+    if (is_saved || rows.empty() || rows.back() < 0) continue;
+    is_saved = true;
+    for (int64_t i = 0; i < std::ssize(rows); ++i) {
+      const Row row{static_cast<size_t>(rows[i] % tensors), i / tokens, rows[i] / tensors};
+      // A step with a larger batch is about to be refused.
+      if (row.number >= length_ || row.sequence >= buffers_[row.tensor].shape[0]) continue;
+      SavedRow saved{row, {}};
+      for_each_piece(row, [&](const std::byte* piece, size_t size) {
+        saved.bytes.insert(saved.bytes.end(), piece, piece + size);
+      });
+      saved_.push_back(std::move(saved));
+    }
+  }
+}
+
+void KvCache::commit() {
+  length_ = next_length_;
+  end_step();
+}
+
+void KvCache::roll_back() {
+  // Backwards, since a row may have been written twice.
+  for (; !saved_.empty(); saved_.pop_back()) {
+    const std::byte* next = saved_.back().bytes.data();
+    for_each_piece(saved_.back().row, [&](std::byte* piece, size_t size) {
+      std::copy_n(next, size, piece);
+      next += size;
+    });
+  }
+  for (auto& [tensor, buffer] : replaced_) buffers_[tensor] = std::move(buffer);
+  end_step();
+}
+
+void KvCache::end_step() {
+  announced_.clear();
+  saved_.clear();
+  replaced_.clear();
+}
 
 }  // namespace tenfold::runtime

@@ -36,8 +36,12 @@ class KvCache {
   const abi::Input* begin_step(std::span<const abi::Input> given);
   /// The memory of the output that follows the model's own by `position`.
   void* output(size_t position, const int64_t* shape);
+  /// Before each kernel: copies the rows in use that the kernels so far have announced, and later ones will overwrite.
+  void save_announced_rows();
   /// After a step has succeeded.
   void commit();
+  /// After it has failed.
+  void roll_back();
 
  private:
   /// In the order that it is stored in.
@@ -46,6 +50,25 @@ class KvCache {
     std::vector<int64_t> shape;
   };
 
+  /// An output of `announced_row`s, which is negative until its kernel has run.
+  struct Announcement {
+    std::vector<int64_t> rows;
+    int64_t tokens;
+    bool is_saved = false;
+  };
+  /// One token's row, for one sequence of the batch.
+  struct Row {
+    size_t tensor;
+    int64_t sequence, number;
+  };
+  struct SavedRow {
+    Row row;
+    std::vector<std::byte> bytes;
+  };
+
+  /// Each run of adjacent bytes in the row goes to `visit`, with its size.
+  void for_each_piece(const Row& row, auto visit);
+  void end_step();
   /// A buffer of `shape` with the first `rows` of `source`, which has `source_shape`.
   Buffer filled(size_t tensor, std::vector<int64_t> shape, const std::byte* source,
                 std::span<const int64_t> source_shape, int64_t rows) const;
@@ -63,6 +86,9 @@ class KvCache {
   std::vector<abi::Input> inputs_;
   std::vector<std::vector<int64_t>> input_shapes_;
   int64_t next_length_ = 0;
+  std::vector<Announcement> announced_;
+  std::vector<SavedRow> saved_;
+  std::vector<std::pair<size_t, Buffer>> replaced_;  ///< Of an empty cache, by tensor.
 };
 
 }  // namespace tenfold::runtime

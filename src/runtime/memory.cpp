@@ -125,9 +125,31 @@ Pages::Pages(size_t bytes) {
 
 void Pages::Unmap::operator()(std::byte* start) const { munmap(start, size); }
 
-void Pages::grow(size_t bytes) {
-  *this = Pages();
-  *this = Pages(size_class(bytes));
+std::byte* Workspace::reserve(size_t bytes) {
+  if (data() == nullptr || bytes > pages_.size()) {
+    pages_ = Pages();
+    pages_ = Pages(size_class(bytes));
+  }
+  needed_[call_] = std::max(needed_[call_], bytes);
+  return data();
+}
+
+std::byte* Workspace::extend(size_t bytes) {
+  if (data() == nullptr || bytes > pages_.size()) {
+    // Doubling keeps the copying linear for a loop that adds a little at a time.
+    Pages larger(std::max(bytes, 2 * pages_.size()));
+    std::copy_n(data(), pages_.size(), larger.data());
+    pages_ = std::move(larger);
+  }
+  return reserve(bytes);
+}
+
+void Workspace::trim() {
+  constexpr size_t always_kept = size_t{32} << 20;
+  const auto needed_it = [&](size_t bytes) { return bytes >= pages_.size() / 3; };
+  if (pages_.size() > always_kept && std::ranges::count_if(needed_, needed_it) < 2) pages_ = Pages();
+  call_ = (call_ + 1) % needed_.size();
+  needed_[call_] = 0;
 }
 
 void* acquire_output(size_t bytes) {

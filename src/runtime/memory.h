@@ -2,6 +2,7 @@
 // Whatever can't be allocated throws Unsupported.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -27,21 +28,31 @@ class Pages {
   std::byte* data() const { return data_.get(); }
   size_t size() const { return data_.get_deleter().size; }
 
-  /// At least `bytes`, and never null. The contents are lost when it has to grow.
-  std::byte* reserve(size_t bytes) {
-    if (bytes > size() || data_ == nullptr) grow(bytes);
-    return data();
-  }
-
  private:
   struct Unmap {
     size_t size;
     void operator()(std::byte* start) const;
   };
 
-  void grow(size_t bytes);
-
   std::unique_ptr<std::byte, Unmap> data_;
+};
+
+/// Memory that one call leaves to the next.
+class Workspace {
+ public:
+  std::byte* data() const { return pages_.data(); }
+
+  /// At least `bytes`, and never null. The contents are lost when it has to grow.
+  std::byte* reserve(size_t bytes);
+  /// The same, but the contents stay.
+  std::byte* extend(size_t bytes);
+  /// After each call. Gives back a large block, unless two of the recent calls needed a third of it.
+  void trim();
+
+ private:
+  Pages pages_;
+  std::array<size_t, 16> needed_{};  ///< By each recent call, in a ring.
+  size_t call_ = 0;                  ///< The place there of the call in progress.
 };
 
 /// A buffer for an output, aligned to `abi::alignment`.

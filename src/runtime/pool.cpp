@@ -10,6 +10,7 @@
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <csignal>
 #include <memory>
 #include <span>
 
@@ -47,6 +48,16 @@ bool wait_until(auto done, std::chrono::nanoseconds patience = std::chrono::nano
     if (waited > patience) return false;
     if (waited > yield_after) sched_yield();
   }
+}
+
+/// The thread takes none of the process's signals, which are the program's to handle, and only its own faults.
+void start_thread(void* (*body)(void*), void* argument) {
+  sigset_t blocked, before;
+  sigfillset(&blocked);
+  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS}) sigdelset(&blocked, fault);
+  pthread_sigmask(SIG_SETMASK, &blocked, &before);
+  if (pthread_t thread{}; pthread_create(&thread, nullptr, body, argument) == 0) pthread_detach(thread);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 /// Tasks, counted in units so that a range fits one atomic word.
@@ -136,11 +147,11 @@ class alignas(apart) Worker {
     const State before = state_.exchange(State::Awake);
     if (before == State::Asleep) syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1);
     // If no thread can be started, the caller ends up doing the work.
-    pthread_t thread{};
-    if (before == State::Unborn && pthread_create(&thread, nullptr, start, this) == 0) pthread_detach(thread);
+    if (before == State::Unborn) start_thread(start, this);
   }
 
   static void* start(void* worker) {
+    use_all_cpus();
     pthread_setname_np(pthread_self(), "tenfold");
     static_cast<Worker*>(worker)->serve();
   }

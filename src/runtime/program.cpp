@@ -1,9 +1,9 @@
 #include "runtime/program.h"
 
 #include <algorithm>
+#include <climits>
 #include <utility>
 
-#include "runtime/cpu.h"
 #include "runtime/gpu/device_executor.h"
 #include "runtime/message.h"
 #include "support/lists.h"
@@ -27,18 +27,15 @@ Variant first_that_fits(std::vector<Variant> variants) {
       ", which this machine lacks; compile it for a list of targets that has one which this machine supports");
 }
 
-int usable_threads(int requested) {
-  if (requested < 0) refuse<InvalidModel>("cannot run on ", requested, " threads");
-  return requested == 0 ? available_cpus() : std::min(requested, available_cpus());
-}
-
 }  // namespace
 
-Program::Program(MappedFile artifact, int threads)
+Program::Program(FileContents artifact, int threads)
     : artifact_(std::move(artifact)),
       variant_(first_that_fits(read_variants(artifact_.bytes()))),
       code_(std::exchange(variant_.elf, {})),
-      threads_(usable_threads(threads)) {}
+      thread_limit_(threads == 0 ? INT_MAX : threads) {
+  if (threads < 0) refuse<InvalidModel>("cannot run on ", threads, " threads");
+}
 
 Program::~Program() {
   for (const std::atomic<Executor*>& slot : idle_) delete slot.load();
@@ -85,13 +82,17 @@ const Resident* Program::resident() const {
 Executor* Program::borrow() const {
   for (std::atomic<Executor*>& slot : idle_) {
     if (slot.load(std::memory_order_relaxed) == nullptr) continue;
-    if (Executor* executor = slot.exchange(nullptr)) return executor;
+    std::unique_ptr<Executor> executor(slot.exchange(nullptr));
+    // One from before a fork may be for another number of processors.
+    const bool is_on_gpu = !variant_.device.api.empty();
+    if (executor != nullptr && (is_on_gpu || executor->thread_limit() == threads())) return executor.release();
   }
   if (const Resident* on_gpu = resident()) return new DeviceExecutor(*on_gpu, code_.entry(), constants());
-  return new Executor(variant_.signature, code_.entry(), constants(), threads_);
+  return new Executor(variant_.signature, code_.entry(), constants(), threads());
 }
 
 void Program::give_back(Executor* executor) const {
+  executor->trim();
   for (std::atomic<Executor*>& slot : idle_) {
     Executor* empty = nullptr;
     if (slot.compare_exchange_strong(empty, executor)) return;

@@ -3,15 +3,17 @@
 
 #include <tenfold/runtime.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <mutex>
 #include <span>
 
 #include "runtime/code.h"
+#include "runtime/cpu.h"
 #include "runtime/executor.h"
 #include "runtime/format.h"
-#include "support/mapped_file.h"
+#include "support/read_file.h"
 
 namespace tenfold::runtime {
 
@@ -20,14 +22,15 @@ struct Resident;
 class Program {
  public:
   /// Runs none of the artifact's code unless it is intact and this machine has its instructions.
-  Program(MappedFile artifact, int threads);
+  Program(FileContents artifact, int threads);
   ~Program();
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 
   std::span<const std::byte> artifact() const { return artifact_.bytes(); }
   const Variant& variant() const { return variant_; }
-  int threads() const { return threads_; }
+  /// The most that a call uses.
+  int threads() const { return std::min(thread_limit_, available_cpus()); }
 
   /// As `Executor::run`, from any thread.
   void run(std::span<const tenfold_input> inputs, tenfold_output* outputs, tenfold_step_cost* costs) const;
@@ -47,10 +50,10 @@ class Program {
   Executor* borrow() const;
   void give_back(Executor* executor) const;
 
-  MappedFile artifact_;
+  FileContents artifact_;
   Variant variant_;
   Code code_;
-  int threads_;
+  int thread_limit_;
   mutable std::mutex device_mutex_;
   mutable int device_number_ = 0;
   mutable std::unique_ptr<Resident> resident_;

@@ -35,11 +35,18 @@ struct CacheSpec {
   int64_t is_preallocated = 0;  ///< It has all of its rows from the start, and a step overwrites some.
 };
 
+/// Before a step overwrites rows of a cached tensor, it writes an output of [batch, tokens] of these numbers.
+template <class Number>
+Number announced_row(const Number& row, int64_t tensor, int64_t tensors) {
+  return row * tensors + tensor;
+}
+
 struct Signature {
   std::vector<TensorSpec> inputs;
   std::vector<TensorSpec> outputs;
   std::vector<StepSpec> steps;
   /// The code has an input and an output for each, after those above, and then an empty one of each for the length.
+  /// Any further outputs announce rows that a step overwrites: see `announced_row`.
   std::vector<CacheSpec> cache;
 };
 

@@ -26,7 +26,9 @@ X = np.ones(4, "float32")
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TENFOLD_CACHE_DIR", str(tmp_path / "cache"))
-    onnx.save(parse("() => (float[2] y) { y = Neg(w) }", w=np.array([1, 2], "float32")), "model.onnx")
+    model = parse("() => (float[2] y) { y = Neg(w) }", w=np.array([1, 2], "float32"))
+    model.graph.node[0].name = "n" * 40_000  # For `limit_files`.
+    onnx.save(model, "model.onnx")
     return tmp_path / "cache" / "compiled"
 
 
@@ -53,6 +55,18 @@ def test_is_private_and_serves_another_process(folder):
     assert (len(stored), folder.stat().st_mode & 0o777) == (1, 0o700)
     check_run()
     assert entries(folder) == stored
+
+
+def test_holds_no_weights(folder):
+    def weights(seed):
+        return {name: np.random.default_rng(seed).random((256, 256), "float32") for name in ("w", "table")}
+
+    text = "(int64[n] i) => (float[n, 256] y) { x = Gather(table, i) y = MatMul(x, w) }"
+    for seed in (0, 1, 0, 1):
+        w, table = weights(seed).values()
+        model = tenfold.compile(parse(text, w=w, table=table), target=["x86-64-v2", "host"])
+        np.testing.assert_allclose(model([3, 5]), table[[3, 5]] @ w, rtol=1e-5)
+    assert [path.stat().st_size < w.nbytes // 4 for path in folder.iterdir()] == [True, True]
 
 
 def test_tells_options_and_targets_apart(folder):
@@ -133,16 +147,21 @@ def test_dumping_runs_every_pass(tmp_path):
     assert "unroll" in (tmp_path / "dump" / "times.txt").read_text()
 
 
+def bulky(amount, size):
+    """Its entry is a little over `size` bytes, since that holds the names of its inputs."""
+    return parse(f"(float[4] x, float {'u' * size}) => (float[4] y) {{ y = Add(x, w) }}", w=X * amount)
+
+
 def test_drops_what_was_used_longest_ago(folder, monkeypatch):
     monkeypatch.setenv("TENFOLD_CACHE_MB", "1")
-    tenfold.compile(adding(0, 50_000))
+    tenfold.compile(bulky(0, 300_000))
     favourite = entries(folder)
     for amount in range(1, 8):
-        tenfold.compile(adding(amount, 50_000))
+        tenfold.compile(bulky(amount, 300_000))
         time.sleep(0.02)  # File times are coarse.
-        tenfold.compile(adding(0, 50_000))
+        tenfold.compile(bulky(0, 300_000))
         assert sum(path.stat().st_size for path in folder.iterdir()) <= 1 << 20
-    tenfold.compile(adding(0, 300_000))
+    tenfold.compile(bulky(0, 1_200_000))
     assert len(entries(folder)) == 3
     assert favourite.items() <= entries(folder).items()
 
@@ -165,7 +184,7 @@ def test_processes_may_race(folder):
 
 
 def limit_files(action):
-    """The code fits within this size, and an artifact does not."""
+    """The code fits within this size, and an entry does not."""
     signal.signal(signal.SIGXFSZ, action)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     resource.setrlimit(resource.RLIMIT_FSIZE, (32_768, 32_768))

@@ -15,6 +15,7 @@ FOLDER = Path(__file__).parents[1] / "fixtures"
     [
         ("format1.tenfold", tenfold.load),
         pytest.param("format2.tenfold", tenfold.load, marks=pytest.mark.gpu),
+        ("format4.tenfold", tenfold.load),
         ("format1.json", tenfold.compile),
         ("format1-expanded.json", tenfold.compile),
     ],
@@ -42,3 +43,12 @@ def test_a_cache_still_runs():
     assert cache([[1, 2], [3, 4]]).tolist() == [[5, 11], [11, 25]]
     assert cache([[1, 0]]).tolist() == [[1, 3, 1]]
     assert cache.read()["past"].tolist() == [[1, 2], [3, 4], [1, 0]]
+
+
+def test_a_failed_step_is_still_undone():
+    """It writes rows from `starts` on, and gives the row `at`, which it checks only afterwards."""
+    cache = tenfold.load(FOLDER / "format4-cache.tenfold").new_cache()
+    assert cache([[[1, 2], [3, 4]]], starts=[0], at=1).tolist() == [[3, 4]]
+    with pytest.raises(tenfold.InvalidInput, match="index 9"):
+        cache([[[5, 6]]], starts=[1], at=9)
+    assert cache.read()["past"].tolist() == [[[1, 2], [3, 4], [0, 0]]]

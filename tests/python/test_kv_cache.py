@@ -160,6 +160,61 @@ def test_a_step_that_fails_after_it_has_appended():
     assert cache([0.25], 1) == 0.25 and cache.length == 3
 
 
+def failing_late(name):
+    """The network, with a last node that fails unless the input `at` is 0."""
+    source = NETWORKS[name]()
+    ending = parse(
+        f"""(int64 at) => (float found) {{ peak = ReduceMax<keepdims=0>({source.graph.output[0].name})
+        never = IsNaN(peak) zero = Cast<to=7>(never) place = Add(zero, at) found = Gather(pair, place) }}""",
+        pair=np.float32([1, 2]),
+    ).graph
+    for field in ("node", "input", "output", "initializer"):
+        getattr(source.graph, field).extend(getattr(ending, field))
+    return source
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_step_that_fails_after_it_has_written(name):
+    sequence = Sequence(name, batch=2)
+    cache = tenfold.compile(failing_late(name), kv_cache=True).new_cache()
+
+    def fail(feed):
+        before, length = cache.read(), cache.length
+        with pytest.raises(tenfold.InvalidInput, match="index 9 is out of range"):
+            cache.run(feed | {"at": 9})
+        assert cache.length == length
+        for past, held in cache.read().items():
+            np.testing.assert_array_equal(held, before[past], strict=True)
+
+    fail(sequence.feed(6))
+    cache.run(sequence.feed(6) | {"at": 0})
+    sequence.length = 6
+    for tokens in (1, 3):
+        fail(feed := sequence.feed(tokens))
+        # These write over rows that are in use, and others for each sequence.
+        if "starts" in feed:
+            fail(feed | {"starts": np.array([4, 1])})
+        if name.startswith("grouped"):
+            feed["mask"][1, 4:] = 0
+            fail(feed)
+
+
+@pytest.mark.parametrize("starts", ["given", "fixed"])
+def test_a_row_that_a_failed_step_wrote_twice_is_restored(starts):
+    text = f"""(float[1, 4, 2] past, float[1, 3, 2] fresh, int64[1] given, int64 at)
+        => (float[1, 2] row, float[1, 4, 2] present) {{
+        first = TensorScatter<mode="circular">(past, fresh, {starts}) negated = Neg(fresh)
+        present = TensorScatter<mode="circular">(first, negated, {starts})
+        peak = ReduceMax<keepdims=0>(present) never = IsNaN(peak) zero = Cast<to=7>(never)
+        place = Add(zero, at) row = Gather<axis=1>(present, place) }}"""
+    cache = tenfold.compile(parse(text, opset=24, fixed=np.array([3])), kv_cache=True).new_cache()
+    cache.write({"past": (past := normal(1, 4, 2))})
+    with pytest.raises(tenfold.InvalidInput, match="index 9 is out of range"):
+        cache(np.ones((1, 3, 2), "f"), [3], 9)
+    np.testing.assert_array_equal(cache.read()["past"], past)
+    assert cache(np.ones((1, 3, 2), "f"), [3], 0).tolist() == [[-1, -1]]
+
+
 @pytest.mark.parametrize("name", ["plain", "grouped"])
 def test_a_mask_that_disagrees_with_the_cache_is_refused(name):
     sequence = Sequence(name)

@@ -27,9 +27,9 @@ int quota_with(const std::string& membership, std::map<std::string, std::string>
   return quota;
 }
 
-TEST(CgroupQuota, CountsWholeProcessors) {
+TEST(CgroupQuota, RoundsUp) {
   EXPECT_EQ(quota_with("0::/", {{"cpu.max", "400000 100000"}}), 4);
-  EXPECT_EQ(quota_with("0::/", {{"cpu.max", "250000 100000"}}), 2);
+  EXPECT_EQ(quota_with("0::/", {{"cpu.max", "190000 100000"}}), 2);
   EXPECT_EQ(quota_with("0::/", {{"cpu.max", "10000 100000"}}), 1);
 }
 

@@ -79,6 +79,22 @@ TEST(Executor, AFailureEndsOnlyItsCall) {
   EXPECT_EQ(take(run(executor, {9})), std::vector<float>{1});
 }
 
+TEST(Executor, AStopCheckEndsALoop) {
+  const abi::Entry endless = [](abi::Call* call) {
+    const abi::Launch empty{};
+    while (call->host->launch(call, &empty) == 0) {
+    }
+  };
+  Executor looping(signature, endless, nullptr, 1), straight(signature, ninth, nullptr, 1);
+  int patience = 3;
+  const tenfold_stop_check outer =
+      tenfold_set_stop_check({[](void* left) { return --*static_cast<int*>(left) <= 0; }, &patience});
+  EXPECT_EQ(error_of<Error>([&] { run(looping, {}); }), "the call was stopped");
+  EXPECT_EQ(take(run(straight, {9})), std::vector<float>{1});
+  EXPECT_EQ(patience, 0);
+  tenfold_set_stop_check(outer);
+}
+
 TEST(Executor, RefusesMemoryThatCannotExist) {
   Executor overflowing(signature, [](abi::Call* call) { call->host->allocate(call, INT64_MAX); }, nullptr, 1);
   EXPECT_THROW(run(overflowing, {}), InvalidInput);

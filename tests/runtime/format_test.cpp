@@ -3,6 +3,10 @@
 #include <gtest/gtest.h>
 #include <tenfold/error.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "runtime/checksum.h"
 #include "runtime/error_of.h"
 
 namespace tenfold::runtime {
@@ -18,6 +22,7 @@ std::vector<Variant> examples() {
 std::string image_of(std::vector<Variant> variants) {
   Layout layout = lay_out(variants);
   layout.head.resize(layout.size);
+  seal(std::as_writable_bytes(std::span(layout.head)));
   return layout.head;
 }
 
@@ -33,26 +38,32 @@ TEST(ArtifactFormat, RoundTrips) {
   EXPECT_EQ(variants[1].weight_offset, 3 * weight_alignment);
 }
 
-TEST(ArtifactFormat, OnlyCodeForAGpuNeedsFormat2) {
+TEST(ArtifactFormat, HoldsCodeForAGpu) {
   std::vector<Variant> variants = {examples()[0]};
-  EXPECT_EQ(image_of(variants)[8], 1);
   variants[0].device = {"cuda", "ptx", std::string("cu\0bin", 6), {{"k", 64, 128, {0, 8}, 1}}, {"index {}"}, 3};
   std::string image = image_of(variants);
-  EXPECT_EQ(image[8], 2);
   EXPECT_TRUE(image_of(read(image)) == image);
   EXPECT_EQ(read(image)[0].device.binary.size(), 6);
   image[8] = 1;
-  EXPECT_EQ(error_of<InvalidModel>([&] { read(image); }), "the artifact is damaged");
+  EXPECT_EQ(error_of<InvalidModel>([&] { read(image); }), "the artifact is damaged: its checksum is wrong");
 }
 
-TEST(ArtifactFormat, RefusesAChangeToAnyByteBeforeTheWeights) {
+TEST(ArtifactFormat, RefusesAChangeToAnyByte) {
   std::vector<Variant> variants = examples();
   std::string image = image_of(variants);
   const size_t head_bytes = lay_out(variants).head.size();
-  for (size_t i = 0; i < head_bytes; ++i) {
+  for (size_t i = 0; i < image.size(); i += i < head_bytes || i + 200 > image.size() ? 1 : 101) {
     image[i] ^= 1;
     EXPECT_THROW(read(image), Error) << i;
     image[i] ^= 1;
+  }
+}
+
+TEST(ArtifactFormat, ItsHashIsXxh64) {
+  std::vector<std::byte> bytes;
+  for (int size = 0; size < 200; ++size) {
+    EXPECT_EQ(xxh64(bytes), XXH64(bytes.data(), bytes.size(), 0)) << size;
+    bytes.push_back(static_cast<std::byte>(37 * size + 200));
   }
 }
 

@@ -10,7 +10,7 @@
 #include "runtime/cpu.h"
 #include "runtime/error_of.h"
 #include "runtime/format.h"
-#include "support/mapped_file.h"
+#include "support/read_file.h"
 
 namespace tenfold {
 namespace {
@@ -26,10 +26,10 @@ float amount_of(const Model& model) {
   return model.run({{"x", x.data(), TENFOLD_FLOAT32, {2}}})[0].as<float>()[1];
 }
 
-MappedFile artifact_of(const Model& model) {
+FileContents artifact_of(const Model& model) {
   const std::string path = testing::TempDir() + "tenfold_model_" + std::to_string(getpid());
   model.save(path);
-  const MappedFile file = map_file(path);
+  const FileContents file = read_file(path);
   std::filesystem::remove(path);
   return file;
 }
@@ -56,15 +56,15 @@ TEST(Model, RunsIntoTheCallersMemory) {
 }
 
 TEST(Model, TakesTheFirstVariantThatFits) {
-  const Model model = Artifact({variant(1, "future", {"telepathy"}), variant(2, "present", runtime::host_features()),
-                                variant(3, "past", {})})
+  const Model model = Artifact(outline_of({variant(1, "future", {"telepathy"}),
+                                           variant(2, "present", runtime::host_features()), variant(3, "past", {})}))
                           .load();
   EXPECT_STREQ(model.description().target, "present");
   EXPECT_EQ(amount_of(model), 2);
 }
 
 TEST(Model, NamesWhatThisMachineLacks) {
-  const Artifact artifact({variant(1, "future", {"telepathy"})});
+  const Artifact artifact(outline_of({variant(1, "future", {"telepathy"})}));
   EXPECT_TRUE(error_of<Unsupported>([&] {
                 artifact.load();
               }).starts_with("the artifact is compiled for future and needs telepathy, which this machine lacks"));

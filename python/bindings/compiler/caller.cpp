@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "bindings/arrays.h"
+#include "bindings/gil.h"
 #include "onnx/weights.h"
 #include "runtime/inputs.h"
 
@@ -27,32 +28,33 @@ class PythonCaller : public Caller {
     } catch (const Error&) {
       dtype.reset();  // The importer refuses it where that matters.
     }
-    const nb::gil_scoped_acquire locked;
+    const Locked locked;
     nb::list shape;
     for (const auto& [size, name] : value.shape.value_or(std::vector<onnx::DimensionProto>()))
       shape.append(size >= 0 ? nb::cast(size) : name.empty() ? nb::none() : as_text(name));
-    call_.attr("declare")(as_text(role), as_text(value.name),
-                          dtype ? nb::borrow(numpy_dtype(static_cast<tenfold_dtype>(*dtype))) : nb::none(), shape);
+    guarded(call_.attr("declare"))(as_text(role), as_text(value.name),
+                                   dtype ? nb::borrow(numpy_dtype(static_cast<tenfold_dtype>(*dtype))) : nb::none(),
+                                   shape);
   }
 
   HostArray value(const Tensor& input) override {
-    const nb::gil_scoped_acquire locked;
-    return feed_from({input}, call_.attr("ask")("value", as_text(input.name()))).begin()->second;
+    const Locked locked;
+    return feed_from({input}, guarded(call_.attr("ask"))("value", as_text(input.name()))).begin()->second;
   }
   int64_t rank(const std::string& input) override { return ask<int64_t>("rank", input); }
   int64_t length(const std::string& input) override { return ask<int64_t>("length", input); }
   bool is_present(const std::string& input) override { return ask<bool>("presence", input); }
 
   void output_length(const std::string& output, int64_t length) override {
-    const nb::gil_scoped_acquire locked;
-    call_.attr("tell")(as_text(output), length);
+    const Locked locked;
+    guarded(call_.attr("tell"))(as_text(output), length);
   }
 
  private:
   template <class Answer>
   Answer ask(const char* question, const std::string& input) {
-    const nb::gil_scoped_acquire locked;
-    return nb::cast<Answer>(call_.attr("ask")(question, as_text(input)));
+    const Locked locked;
+    return nb::cast<Answer>(guarded(call_.attr("ask"))(question, as_text(input)));
   }
 
   nb::handle call_;

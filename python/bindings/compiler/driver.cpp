@@ -6,6 +6,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/compiler/module.h"
+#include "bindings/gil.h"
 #include "driver/cache.h"
 #include "driver/compile.h"
 #include "schedule/schedule.h"
@@ -19,7 +20,7 @@ namespace {
 
 /// Lets Ctrl-C stop a compile.
 void poll_signals() {
-  const nb::gil_scoped_acquire locked;
+  const Locked locked;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
@@ -40,11 +41,11 @@ void bind_driver(nb::module_& module) {
       .def_rw("outputs", &CompileOptions::outputs)
       .def_rw("dump_dir", &CompileOptions::dump_dir);
 
-  const nb::call_guard<nb::gil_scoped_release> unlocked;
+  const nb::call_guard<Unlocked> unlocked;
   module.def("compile", &compile, "graph"_a, "options"_a, unlocked);
   module.def("emit", &emit, "graph"_a, "form"_a, "options"_a, unlocked);
   module.def("digest", [](const nb::ndarray<const uint8_t, nb::c_contig>& bytes) {
-    const nb::gil_scoped_release released;
+    const Unlocked released;
     return digest(std::as_bytes(std::span(bytes.data(), bytes.size())));
   });
 }

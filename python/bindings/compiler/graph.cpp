@@ -8,6 +8,7 @@
 
 #include "bindings/compiler/caller.h"
 #include "bindings/compiler/module.h"
+#include "bindings/gil.h"
 #include "driver/gpu.h"
 #include "driver/read_graph.h"
 #include "graph/contents.h"
@@ -30,7 +31,7 @@ using Dims = std::map<std::string, int64_t>;
 Graph from_bytes(const nb::bytes& bytes, const ImportOptions& options) {
   // The graph gets its own copy, because it may die on a thread without the GIL.
   const auto copy = std::make_shared<const std::string>(bytes.c_str(), bytes.size());
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   return import_onnx({copy, reinterpret_cast<const std::byte*>(copy->data())}, copy->size(), options);
 }
 
@@ -43,11 +44,16 @@ Graph to_graph(nb::handle source, const std::optional<Dims>& dims,
   if (nb::hasattr(source, "SerializeToString")) {
     return from_bytes(nb::cast<nb::bytes>(source.attr("SerializeToString")()), options);
   }
+  if (nb::isinstance<ModelFile>(source)) {
+    const auto& file = nb::cast<const ModelFile&>(source);
+    const Unlocked unlocked;
+    return file.graph(options);
+  }
   std::filesystem::path path;
   if (!nb::try_cast(source, path)) {
     fail("a model must be a path, bytes, an onnx.ModelProto or a Graph, not {}", nb::inst_name(source).c_str());
   }
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   return read_graph(path, options);
 }
 
@@ -107,6 +113,10 @@ Graph retype(const Graph& graph, DType dtype, const std::optional<std::vector<No
 
 void bind_graph(nb::module_& module) {
   bind_node(module);
+  nb::class_<ModelFile>(module, "ModelFile")
+      .def(nb::init<std::filesystem::path>(), nb::call_guard<Unlocked>(),
+           nb::sig("def __init__(self, path: tenfold.types.Path, /) -> None"))
+      .def("read_external_data", &ModelFile::read_external_data, nb::call_guard<Unlocked>());
   nb::class_<Graph>(module, "Graph")
       // Any node that measures runs first, since a formula may use its dimensions without reading its results.
       .def("__init__",

@@ -5,6 +5,7 @@
 #include "bindings/arrays.h"
 #include "bindings/compiler/caller.h"
 #include "bindings/compiler/module.h"
+#include "bindings/gil.h"
 #include "driver/check.h"
 #include "graph/interpret.h"
 
@@ -22,14 +23,14 @@ nb::object numpy_copy(const HostArray& array) {
 std::optional<std::string> first_difference(const Graph& graph, nb::handle given, const CompileOptions& options,
                                             std::optional<double> tolerance) {
   const Feed feed = feed_from(graph.inputs, given);
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   const std::optional<Difference> difference = check(graph, feed, options, tolerance);
   return difference ? std::optional(difference->description) : std::nullopt;
 }
 
 nb::dict interpret_arrays(const Graph& graph, nb::handle given) {
   const std::vector<HostArray> arrays = [&, feed = feed_from(graph.inputs, given)] {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     return interpret(graph, feed);
   }();
 

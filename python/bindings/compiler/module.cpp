@@ -1,6 +1,7 @@
 #include "bindings/compiler/module.h"
 
 #include "bindings/arrays.h"
+#include "support/fork.h"
 
 namespace tenfold::python {
 
@@ -9,6 +10,7 @@ NB_MODULE(_compiler, module) {
   import_numpy();
   // The registry keeps users' operators, and all that they refer to, until the process ends.
   nb::set_leak_warnings(false);
+  Py_AtExit(halt_other_threads);  // A daemon thread may be compiling.
   bind_formulas(module);
   bind_operators(module);
   bind_graph(module);

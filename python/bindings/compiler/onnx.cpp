@@ -1,10 +1,8 @@
 // What an ONNX file says about itself, for tenfold.ort.
-#include <nanobind/stl/filesystem.h>
-
 #include "bindings/compiler/module.h"
+#include "driver/read_graph.h"
 #include "onnx/model.h"
 #include "support/fail.h"
-#include "support/mapped_file.h"
 
 namespace tenfold::python {
 namespace {
@@ -46,16 +44,17 @@ nb::dict describe(onnx::Text data, std::string_view what) {
 
 nb::dict describe_source(nb::handle source) {
   if (nb::bytes bytes; nb::try_cast(source, bytes)) return describe({bytes.c_str(), bytes.size()}, "the model");
-  std::filesystem::path path;
-  if (!nb::try_cast(source, path)) fail("a model must be a path or bytes, not {}", nb::inst_name(source).c_str());
-  return describe(map_file(path).text(), fmt::format("'{}'", onnx::printable(path.string())));
+  if (!nb::isinstance<ModelFile>(source))
+    fail("a model must be a path or bytes, not {}", nb::inst_name(source).c_str());
+  const auto& file = nb::cast<const ModelFile&>(source);
+  return describe(file.text(), file.name());
 }
 
 }  // namespace
 
 void bind_onnx(nb::module_& module) {
   module.def("describe_onnx", describe_source, nb::arg("source").none(),
-             nb::sig("def describe_onnx(source: tenfold.types.Path | bytes) -> dict[str, typing.Any]"));
+             nb::sig("def describe_onnx(source: object) -> dict[str, typing.Any]"));
 }
 
 }  // namespace tenfold::python

@@ -7,6 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/compiler/module.h"
+#include "bindings/gil.h"
 #include "expr/walk.h"
 #include "graph/formula.h"
 #include "graph/operator.h"
@@ -36,12 +37,13 @@ Expr call_on_values(const std::string& name, const Exprs& values, const Attribut
 /// It gets copies, which it may keep.
 using Expand = std::function<Tensors(Tensors, Attributes)>;
 using Arrange = std::function<void(Schedule*, Tensors)>;
-using Expansions = std::vector<std::tuple<std::string, Expand, std::string, int>>;
-using Schedules = std::vector<std::tuple<Arrange, std::string>>;
+using Expansions = std::vector<std::tuple<std::string, nb::callable, std::string, int>>;
+using Schedules = std::vector<std::tuple<nb::callable, std::string>>;
 
 Expansion checked_expansion(const std::string& op, const Expansions::value_type& given) {
-  const auto expand = [op, expand = std::get<Expand>(given)](const Tensors& inputs, const Attributes& attributes,
-                                                             const Target*) {
+  const auto expand = [op, expand = nb::cast<Expand>(guarded(std::get<1>(given)))](
+                          const Tensors& inputs, const Attributes& attributes, const Target*) {
+    const Locked locked;
     Tensors results = expand(inputs, attributes);
     for (const Node* part : nodes_between(inputs, results)) {
       if (part->as<Placeholder>()) fail("'{}' uses '{}', which is not among its inputs", op, part->results[0].name);
@@ -52,7 +54,9 @@ Expansion checked_expansion(const std::string& op, const Expansions::value_type&
 }
 
 OperatorSchedule pinning(const Schedules::value_type& given) {
-  const auto pin = [arrange = std::get<Arrange>(given)](const Tensors& inputs, const Tensors& results) {
+  const auto pin = [arrange = nb::cast<Arrange>(guarded(std::get<0>(given)))](const Tensors& inputs,
+                                                                              const Tensors& results) {
+    const Locked locked;
     return with_schedule(inputs, results, [&](Schedule& schedule) { arrange(&schedule, results); });
   };
   return {pin, std::get<std::string>(given)};
@@ -79,10 +83,13 @@ void bind_operators(nb::module_& module) {
     return call(operator_named(name), inputs, attributes);
   });
   module.def("call_on_values", call_on_values);
-  module.def("define_operator", [](const std::string& name, const Expansions& expansions, const Schedules& schedules) {
-    define_operator({name, mapped(expansions, [&](const auto& one) { return checked_expansion(name, one); }),
-                     mapped(schedules, pinning)});
-  });
+  module.def(
+      "define_operator",
+      [](const std::string& name, const Expansions& expansions, const Schedules& schedules) {
+        define_operator({name, mapped(expansions, [&](const auto& one) { return checked_expansion(name, one); }),
+                         mapped(schedules, pinning)});
+      },
+      nb::sig("def define_operator(name: str, expansions: list[typing.Any], schedules: list[typing.Any], /) -> None"));
 }
 
 }  // namespace tenfold::python

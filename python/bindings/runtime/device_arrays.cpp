@@ -7,6 +7,7 @@
 
 #include <bit>
 
+#include "bindings/gil.h"
 #include "bindings/runtime/held_inputs.h"
 #include "runtime/gpu/cuda_api.h"
 #include "support/dtype.h"
@@ -25,7 +26,7 @@ struct Release {
   bool is_shared = false;
 
   void operator()(void* data) const {
-    std::optional<nb::gil_scoped_release> unlocked;
+    std::optional<Unlocked> unlocked;
     if (is_shared) unlocked.emplace();
     tenfold_release_on_device(data);
   }
@@ -140,14 +141,14 @@ void* DeviceCall::choose_stream(int device, void* stream) {
   return *stream_;
 }
 
-std::pmr::vector<nb::object> DeviceCall::execute() const {
+std::pmr::vector<nb::object> DeviceCall::execute(nb::handle stop) const {
   const auto specs = model_.outputs();
   const auto inputs = arguments_.inputs();
   std::pmr::vector<tenfold_output> outputs(specs.size(), arguments_.arena());
   std::vector<DeviceArray> results;
   void* stream = stream_.value_or(nullptr);
   {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked(stop);
     Model::check(tenfold_run_on_stream(model_.handle(), inputs.data(), inputs.size(), outputs.data(), stream));
     for (size_t i = 0; i < specs.size(); ++i) {
       const tenfold_output& output = outputs[i];

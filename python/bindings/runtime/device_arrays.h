@@ -20,7 +20,7 @@ class DeviceCall {
   /// Whether an input was on a GPU.
   explicit operator bool() const { return stream_.has_value(); }
   /// Gives a DeviceArray for each output.
-  std::pmr::vector<nb::object> execute() const;
+  std::pmr::vector<nb::object> execute(nb::handle stop = {}) const;
 
  private:
   /// Ready on the call's stream, or not valid if the value is not on a GPU.

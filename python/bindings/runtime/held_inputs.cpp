@@ -9,6 +9,7 @@
 #include <mutex>
 #include <thread>
 
+#include "bindings/gil.h"
 #include "runtime/gpu/cuda_api.h"
 
 namespace tenfold::python {
@@ -34,7 +35,7 @@ struct Call {
   }
 
   void wait() const {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     const cuda::Current current(*context);
     cuda::api().wait_for_event.status(end.get());
   }
@@ -121,7 +122,7 @@ class Holder {
         const std::lock_guard lock(sweeper_mutex_);
         if (is_exiting_) return;
         if (!is_holding_) continue;
-        const nb::gil_scoped_acquire locked;
+        const Locked locked;
         sweep();
       }
     }).detach();
@@ -134,7 +135,7 @@ class Holder {
   /// Stops the sweeper and releases everything, while Python still works.
   void finish() {
     {
-      const nb::gil_scoped_release unlocked;
+      const Unlocked unlocked;
       const std::lock_guard lock(sweeper_mutex_);
       is_exiting_ = true;
     }

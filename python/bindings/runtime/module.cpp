@@ -8,6 +8,7 @@
 #include <tenfold/model.h>
 
 #include "bindings/arrays.h"
+#include "bindings/gil.h"
 #include "bindings/runtime/device_arrays.h"
 #include "runtime/cpu.h"
 
@@ -16,9 +17,11 @@ namespace {
 
 using namespace nb::literals;
 
-nb::object python_type(const char* name) { return nb::module_::import_("tenfold.types").attr(name); }
+nb::object python_type(const char* name) { return guarded(nb::module_::import_("tenfold.types").attr(name)); }
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  // What is no C++ exception is Python ending a daemon thread.
+  if (thrown == nullptr) sleep_for_ever();
   // "%s" tolerates a message that quotes bytes which are not UTF-8.
   const auto raise = [](const char* kind, const Error& error) {
     PyErr_Format(nb::module_::import_("tenfold.errors").attr(kind).ptr(), "%s", error.what());
@@ -33,6 +36,9 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     raise("Unsupported", error);
   } catch (const InternalError& error) {
     raise("InternalError", error);
+  } catch (const Error& error) {
+    // An exception such as KeyboardInterrupt may be what stopped the call.
+    if (PyErr_Occurred() == nullptr) raise("Error", error);
   }
 }
 
@@ -72,11 +78,11 @@ Arguments::TypeOf input_types(std::span<const tenfold_tensor_spec> specs) {
 
 /// Uses the C API, since `Model::run` allocates for each array and a small model runs in less time than that takes.
 template <class Runner>
-std::pmr::vector<nb::object> execute(Runner& runner, Arguments& arguments) {
+std::pmr::vector<nb::object> execute(Runner& runner, Arguments& arguments, nb::handle stop = {}) {
   const auto specs = model_of(runner).outputs();
   std::pmr::vector<tenfold_output> outputs(specs.size(), arguments.arena());
   {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked(stop);
     Model::check(run_raw(runner, arguments.inputs(), outputs.data()));
   }
   // Each buffer gets its owner before anything else can fail.
@@ -104,11 +110,11 @@ nb::object call(Runner& runner, const nb::args& positional, const nb::kwargs& na
 }
 
 template <class Runner>
-nb::dict run(Runner& runner, nb::handle feed) {
+nb::dict run(Runner& runner, nb::handle feed, nb::handle stop) {
   Arguments arguments(input_types(model_of(runner).inputs()));
   DeviceCall on_gpu(model_of(runner), arguments);
   arguments.add_all(feed);
-  const auto arrays = on_gpu ? on_gpu.execute() : execute(runner, arguments);
+  const auto arrays = on_gpu ? on_gpu.execute(stop) : execute(runner, arguments, stop);
   nb::dict results;
   for (size_t i = 0; i < arrays.size(); ++i) results[model_of(runner).outputs()[i].name] = arrays[i];
   return results;
@@ -123,7 +129,7 @@ nb::list profile(Runner& runner, nb::handle feed) {
     inputs.push_back({name, data, dtype, {shape, shape + rank}, {strides, strides + (strides != nullptr ? rank : 0)}});
   }
   const std::vector<Model::Step> steps = [&] {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     return runner.profile(inputs);
   }();
 
@@ -147,9 +153,11 @@ nb::class_<Runner> bind_runner(nb::module_& module, const char* name, const char
       .def("__call__", call<Runner>,
            nb::sig("def __call__(self, *args: tenfold.types.Input, **kwargs: tenfold.types.Input) -> typing.Any"),
            "Runs the model. Gives one array, or a tuple of several.")
-      .def("run", run<Runner>, "feed"_a.none(),
-           nb::sig("def run(self, feed: tenfold.types.Feed) -> dict[str, tenfold.types.Array]"),
-           "Runs the model on inputs by name. The outputs are in the graph's order.")
+      .def(
+          "run", run<Runner>, "feed"_a.none(), "stop"_a = nb::none(),
+          nb::sig("def run(self, feed: tenfold.types.Feed, stop: typing.Callable[[], bool] | None = None) "
+                  "-> dict[str, tenfold.types.Array]"),
+          "Runs the model on inputs by name. The outputs are in the graph's order. A loop fails once `stop()` is true.")
       .def("profile", profile<Runner>, "feed"_a.none(),
            nb::sig("def profile(self, feed: tenfold.types.Feed) -> list[tenfold.types.Step]"),
            "Runs the model once, and gives a row for each kernel.");
@@ -216,7 +224,7 @@ void bind_model(nb::module_& module) {
           "For a model compiled with `kv_cache`: an empty cache for `capacity` tokens, or one that grows.")
       .def(
           "save", [](const Model& self, const std::filesystem::path& path) { self.save(path); }, "path"_a,
-          nb::sig("def save(self, path: tenfold.types.Path) -> None"), nb::call_guard<nb::gil_scoped_release>(),
+          nb::sig("def save(self, path: tenfold.types.Path) -> None"), nb::call_guard<Unlocked>(),
           "Writes code and weights to one file, atomically.")
       .def("__getstate__", pickled)
       .def("__setstate__",
@@ -241,15 +249,17 @@ NB_MODULE(_runtime, module) {
   bind_device_array(module);
   module.def(
       "load",
-      [](const std::filesystem::path& path, std::optional<int> threads, int device) {
-        Model model = Model::load(path, threads.value_or(0));
+      [](const std::filesystem::path& path, std::optional<int> threads, int device, bool mmap) {
+        Model model = mmap ? Model::load_mapped(path, threads.value_or(0)) : Model::load(path, threads.value_or(0));
         Model::check(tenfold_choose_device(model.handle(), device));
         Model::check(tenfold_open_device(model.handle()));
         return model;
       },
-      "path"_a, nb::kw_only(), "threads"_a = nb::none(), "device"_a = 0,
-      nb::sig("def load(path: tenfold.types.Path, *, threads: int | None = None, device: int = 0) -> Model"),
-      nb::call_guard<nb::gil_scoped_release>(), "Loads a saved model, with the runtime alone.");
+      "path"_a, nb::kw_only(), "threads"_a = nb::none(), "device"_a = 0, "mmap"_a = false,
+      nb::sig("def load(path: tenfold.types.Path, *, threads: int | None = None, device: int = 0, "
+              "mmap: bool = False) -> Model"),
+      nb::call_guard<Unlocked>(),
+      "Loads a saved model, with the runtime alone. With `mmap`, processes share the file, which must not be written.");
 }
 
 }  // namespace tenfold::python

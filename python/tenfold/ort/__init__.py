@@ -8,7 +8,8 @@ from typing import Any
 
 import tenfold
 from tenfold import _compiler
-from tenfold.errors import InvalidInput, Unsupported
+from tenfold.compiler import opened
+from tenfold.errors import Error, InvalidInput, Unsupported
 from tenfold.types import Path, TensorSpec
 
 # Of the interface, not of Tenfold: libraries compare it with ONNX Runtime's releases.
@@ -72,12 +73,13 @@ class SessionOptions:
 
 @dataclass(slots=True)
 class RunOptions:
-    """None of these changes a call."""
+    """Setting `terminate`, from any thread, fails the calls that have these options. The rest do nothing."""
 
     log_severity_level: int = -1
     log_verbosity_level: int = 0
     logid: str = ""
     only_execute_path_to_fetches: bool = False
+    terminate: bool = False
 
     _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
 
@@ -128,12 +130,13 @@ class InferenceSession:
             raise Unsupported("optimized_model_filepath is not supported; use session.model.save(path)")
         self.set_providers(providers)
 
-        described = _compiler.describe_onnx(path_or_bytes)
+        source = opened(path_or_bytes)
+        described = _compiler.describe_onnx(source)
         # ONNX Runtime ignores the override of a dimension that the model lacks.
         named = {name for _, names in described["inputs"].values() for name in names}
         dims = {name: size for name, size in self._options._dims.items() if name in named}
         threads = max(self._options.intra_op_num_threads, 0)
-        self.model = tenfold.compile(path_or_bytes, threads=threads or None, dims=dims)
+        self.model = tenfold.compile(source, threads=threads or None, dims=dims)
 
         self._declared = described.pop("outputs") | described.pop("inputs")
         self._metadata = ModelMetadata(**described)
@@ -146,7 +149,9 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[Any]:
         """The named outputs, or for None all of them."""
-        results = self.model.run(input_feed)
+        if run_options is not None and run_options.terminate:
+            raise Error("the call was stopped")
+        results = self.model.run(input_feed, None if run_options is None else lambda: run_options.terminate)
         try:
             return [results[name] for name in output_names or self._output_names]
         except KeyError as error:

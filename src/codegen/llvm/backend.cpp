@@ -1,13 +1,13 @@
 // Compiles kernels in parallel, and links them.
 #include "codegen/llvm/backend.h"
 
+#include <fcntl.h>
 #include <lld/Common/Driver.h>
 #include <llvm/ADT/ScopeExit.h>
 #include <llvm/IR/Module.h>
-#include <llvm/Support/FileSystem.h>
 
+#include <array>
 #include <atomic>
-#include <fstream>
 #include <future>
 #include <mutex>
 
@@ -15,8 +15,8 @@
 #include "codegen/llvm/machine.h"
 #include "runtime/cpu.h"
 #include "support/fail.h"
-#include "support/lists.h"
-#include "support/mapped_file.h"
+#include "support/fork.h"
+#include "support/memory_file.h"
 
 LLD_HAS_DRIVER(elf)
 
@@ -31,6 +31,7 @@ constexpr size_t longest_optimized_entry = 200;
 /// Emits the kernels in [begin, end), and the entry function if that range holds the number of kernels.
 std::string translate(const Program& program, const Target& target, const Machine& machine, int begin, int end,
                       const std::function<std::string(llvm::Module&)>& finish) {
+  const ForkDelay in_llvm;
   llvm::LLVMContext context;
   llvm::Module module("tenfold", context);
   machine.adopt(module);
@@ -42,32 +43,54 @@ std::string translate(const Program& program, const Target& target, const Machin
   return finish(module);
 }
 
-std::string link(const std::vector<std::string>& objects) {
-  llvm::SmallString<128> made;
-  if (const std::error_code error = llvm::sys::fs::createUniqueDirectory("tenfold", made)) {
-    fail<Unsupported>("cannot make a temporary folder to link in: {}", error.message());
+/// In the format of `ar`, so that any number of objects take one file descriptor.
+std::string archive_of(const std::vector<std::string>& objects) {
+  std::string archive = "!<arch>\n";
+  for (size_t i = 0; i < objects.size(); ++i) {
+    archive +=
+        fmt::format("{:<16}{:<12}{:<6}{:<6}{:<8}{:<10}`\n", fmt::format("{}.o/", i), 0, 0, 0, 644, objects[i].size());
+    archive.append(objects[i]).append(objects[i].size() % 2, '\n');
   }
-  const std::string folder(made);
-  const llvm::scope_exit remove([&] { std::ignore = llvm::sys::fs::remove_directories(folder); });
+  return archive;
+}
 
-  const std::string output = folder + "/model.so";
-  std::vector<std::string> words = {"ld.lld", "-shared", "-z", "defs", "--threads=1", "-o", output};
-  for (const std::string& object : objects) {
-    words.push_back(fmt::format("{}/{}.o", folder, words.size()));
-    if (!(std::ofstream(words.back(), std::ios::binary) << object << std::flush))
-      fail<Unsupported>("cannot write '{}'", words.back());
+std::string path_of(const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.number()); }
+
+std::string read_to_end(const Descriptor& pipe) {
+  std::string bytes;
+  std::array<char, 1 << 14> piece{};
+  for (ssize_t count = 0; (count = read(pipe.number(), piece.data(), piece.size())) != 0;) {
+    if (count < 0 && errno != EINTR) fail<Unsupported>("cannot read the linker's output: {}", system_message());
+    if (count > 0) bytes.append(piece.data(), count);
   }
+  return bytes;
+}
 
-  static std::mutex lld_state;
-  const std::scoped_lock lock(lld_state);
+void run_linker(const std::string& archive, const std::string& output) {
   std::string messages;
   llvm::raw_string_ostream log(messages);
-  const auto arguments = mapped(words, [](const std::string& word) { return word.c_str(); });
+  const std::array arguments = {"ld.lld",       "-shared",         "-z",           "defs", "--threads=1", "-o",
+                                output.c_str(), "--whole-archive", archive.c_str()};
   if (lld::lldMain(arguments, log, log, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
     fail<InternalError>("internal error: linking failed: {}", messages);
   }
-  const MappedFile file = map_file(output);
-  return {reinterpret_cast<const char*>(file.data.get()), file.size};
+}
+
+/// It needs no folder. The output goes through a pipe, since for any regular file lld makes another one beside it.
+std::string link(const std::vector<std::string>& objects) {
+  static std::mutex lld_state;
+  const ForkSafeLock lock(lld_state);
+  const MemoryFile archive(archive_of(objects));
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) fail<Unsupported>("cannot make a pipe to link through: {}", system_message());
+  const Descriptor outlet(ends[0]);
+  std::future<std::string> elf;
+  {
+    const Descriptor inlet(ends[1]);
+    elf = std::async(std::launch::async, read_to_end, std::cref(outlet));
+    run_linker(path_of(archive), path_of(inlet));
+  }
+  return elf.get();
 }
 
 }  // namespace
@@ -77,6 +100,7 @@ std::string compile(const Program& program, const Target& target, const std::fun
   std::vector<std::string> objects(1 + (kernels + kernels_per_module - 1) / kernels_per_module);
   std::atomic<int> next = 0;
   const auto work = [&] {
+    runtime::use_all_cpus();
     const Machine optimizing(target, true);
     const Machine quick(target, false);
     for (int job = next++; job < std::ssize(objects); job = next++) {

@@ -17,6 +17,7 @@
 #include "codegen/llvm/backend.h"
 #include "runtime/cpu.h"
 #include "support/fail.h"
+#include "support/fork.h"
 #include "support/lists.h"
 
 namespace tenfold::native {
@@ -80,6 +81,7 @@ Target named_target(const std::string& name) {
 }  // namespace
 
 Target resolve_target(const std::string& name) {
+  const ForkDelay in_llvm;
   Target target = name == "host" ? host_target() : named_target(name);
   if (target.architecture == Architecture::X86_64 && !contains(target.features, "sse4.1")) {
     fail<Unsupported>("the target '{}' lacks SSE4.1: use x86-64-v2 or later", name);
@@ -88,6 +90,7 @@ Target resolve_target(const std::string& name) {
 }
 
 Machine::Machine(const Target& target, bool optimizes) : optimizes_(optimizes) {
+  const ForkDelay in_llvm;
   // The base CPU plus the listed features, so that no instruction is used that the loader can't test for.
   const char* base = target.architecture == Architecture::X86_64 ? "x86-64" : "generic";
   const std::string features = fmt::format("+{}", fmt::join(target.features, ",+"));

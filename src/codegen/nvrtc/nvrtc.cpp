@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "support/fail.h"
+#include "support/fork.h"
 #include "support/lists.h"
 #include "support/shared_library.h"
 
@@ -108,6 +109,7 @@ void Compiler::require_that_driver_loads() const {
 }
 
 Compiled Compiler::compile(const std::string& source, Reach reach) const {
+  const ForkDelay in_nvrtc;
   const Api api(path_);
   if (const std::vector<int> known = api.architectures(); !contains(known, capability_)) {
     fail<Unsupported>("NVRTC {}.{} cannot compile for cuda-sm{}: it knows cuda-sm{}", version() / 100, version() % 100,
