@@ -124,8 +124,9 @@ Values Scope::call(const FunctionProto& function, const NodeProto& node, const V
 
 void Scope::step() {
   const NodeProto& node = *program_->nodes[next_++];
-  const SourceScope source(describe(node));
-  in_context(SourceScope::current(),
+  const std::string description = describe(node);
+  const SourceScope source(description);
+  in_context(description,
              [&] { attributes_ != nullptr ? convert(with_attributes(node, *attributes_)) : convert(node); });
 }
 

@@ -192,6 +192,15 @@ def test_functions_with_attributes_defaults_and_missing_inputs(engine):
     expect_like_onnx_runtime(engine, model, {"x": normal(9), "top": np.array(0.1, "f")})
 
 
+def test_what_is_wrong_within_a_branch_is_named():
+    graph = """(float[2, 3] x) => (float[] y) {
+        y = If(c) <then_branch = t () => (float[] product) { product = MatMul(x, x) },
+                   else_branch = e () => (float[] same) { same = Identity(x) }>
+    }"""
+    with pytest.raises(tenfold.InvalidModel, match=r"^node .*\(If\): node .*\(MatMul\): cannot multiply"):
+        tenfold.compile(parse(graph, c=np.array(True)))
+
+
 def test_what_is_wrong_within_functions_is_named():
     graph = "(float[2] x) => (y) { y = local.F (x) }"
     with pytest.raises(tenfold.Unsupported, match="nested more than"):
