@@ -1,5 +1,6 @@
 #include "ops/transcendental.h"
 
+#include <cmath>
 #include <numbers>
 
 #include "ops/pointwise.h"
@@ -18,6 +19,23 @@ Expr hyperbolic_cosine(const Expr& x) {
   return 0.5 * root * root + 0.5 / (root * root);
 }
 
+/// With x = 2^e m and m near 1, only the small log(m) has an error, so the powers of `base` give whole numbers.
+Expr logarithm(const Expr& x, long double base) {
+  const bool wide = x.dtype() == DType::Float64;
+  const DType integer = wide ? DType::Int64 : DType::Int32;
+  const int fraction_bits = wide ? 52 : 23;
+  const Expr is_tiny = x < 0x1p-126;  // It may be subnormal.
+  const Expr bits = bitcast(integer, select(is_tiny, x * 0x1p64, x));
+  const Expr shift = (bits - bitcast(integer, constant(x.dtype(), std::numbers::sqrt2 / 2))) >> fraction_bits;
+  const Expr m = select((x > 0) & (x < highest(x.dtype())), bitcast(x.dtype(), bits - (shift << fraction_bits)), x);
+  const Expr e = cast(x.dtype(), select(is_tiny, shift - 64, shift));
+
+  // The head of the logarithm of 2 is short enough for its product with e to be exact.
+  const long double of_two = 1 / std::log2(base), head = std::round(of_two * 0x1p16) / 0x1p16;
+  const Expr small = log(m) * static_cast<double>(1 / std::log(base)) + e * static_cast<double>(of_two - head);
+  return e * static_cast<double>(head) + small;
+}
+
 }  // namespace
 
 const Pointwise sqrt_op("sqrt", floats, [](Expr x) { return sqrt(x); });
@@ -34,6 +52,12 @@ Tensor expm1(const Tensor& x) { return expm1_op({x}); }
 
 const Pointwise log_op("log", floats, [](Expr x) { return log(x); });
 Tensor log(const Tensor& x) { return log_op({x}); }
+
+const Pointwise log2_op("log2", floats, [](Expr x) { return logarithm(x, 2); });
+Tensor log2(const Tensor& x) { return log2_op({x}); }
+
+const Pointwise log10_op("log10", floats, [](Expr x) { return logarithm(x, 10); });
+Tensor log10(const Tensor& x) { return log10_op({x}); }
 
 const Pointwise log1p_op("log1p", floats, [](Expr x) { return scalar::log1p(x); });
 Tensor log1p(const Tensor& x) { return log1p_op({x}); }

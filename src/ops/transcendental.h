@@ -15,6 +15,10 @@ Tensor exp(const Tensor& x);
 Tensor expm1(const Tensor& x);
 /// The natural logarithm of `x`.
 Tensor log(const Tensor& x);
+/// The logarithm of `x` to base 2, exact at its powers.
+Tensor log2(const Tensor& x);
+/// The logarithm of `x` to base 10, exact at its powers.
+Tensor log10(const Tensor& x);
 /// log(1 + `x`), accurate near 0.
 Tensor log1p(const Tensor& x);
 /// The error function of `x`.

@@ -24,6 +24,7 @@ LIKE_NUMPY = [
         "sqrt exp expm1 log log1p sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arctanh reciprocal",
         A,
     ),
+    ("log2 log10", A),
     ("arccosh", A + 1),
     ("negative abs sign square floor ceil round trunc isnan isinf transpose flip tril triu asarray", B * 3),
     ("sum prod max min mean var argmax argmin cumsum cumprod", B, 1),

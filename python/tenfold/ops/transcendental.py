@@ -31,6 +31,16 @@ def log(x: Value | Constant) -> Value:
     return floating("log", x)
 
 
+def log2(x: Value | Constant) -> Value:
+    """The logarithm of `x` to base 2, exact at its powers."""
+    return floating("log2", x)
+
+
+def log10(x: Value | Constant) -> Value:
+    """The logarithm of `x` to base 10, exact at its powers."""
+    return floating("log10", x)
+
+
 def log1p(x: Value | Constant) -> Value:
     """log(1 + `x`), accurate near 0."""
     return floating("log1p", x)
