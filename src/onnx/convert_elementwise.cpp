@@ -1,6 +1,10 @@
 // Operators that work on each element: arithmetic, logic, activations and conversions.
+#include <limits>
+
 #include "onnx/converters.h"
+#include "onnx/narrow_sizes.h"
 #include "ops/checks.h"
+#include "ops/data_indices.h"
 #include "ops/ops.h"
 
 namespace tenfold::onnx {
@@ -34,11 +38,38 @@ Tensor power(Use& n) {
   return ops::astype(ops::power(ops::astype(n[0], common), ops::astype(n[1], common)), base);
 }
 
+/// The second input. An integer zero in it fails the call, as in ONNX Runtime.
+Tensor divisor(Use& n) {
+  if (!is_integer(n[1].dtype())) return n[1];
+  const std::optional<Exprs> values = n.known_values(1);
+  if (!values || std::ranges::any_of(*values, [](const Expr& e) { return e.is(0); })) return ops::checked_divisor(n[1]);
+  // Sizes are checked by a requirement, so that their quotient is still a size.
+  for (const Expr& value : *values) require(ne(as_size(value), 0), "integer division by zero");
+  return n[1];
+}
+
+Tensor mod(Use& n) { return n.flag("fmod") ? ops::fmod(n[0], divisor(n)) : ops::remainder(n[0], divisor(n)); }
+
+double largest_finite(DType dtype) {
+  if (is_half(dtype)) return dtype == DType::Float16 ? 0x1.ffcp15 : 0x1.fep127;
+  return dtype == DType::Float32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+}
+
 Tensor clip_by_attributes(Use& n) {
-  const auto bound = [&](Text name) {
-    return n.has(name) ? ops::asarray(n.get<double>(name), n[0].dtype()) : Tensor();
+  const double limit = largest_finite(DType::Float32);
+  const auto bound = [&](Text name, double fallback) {
+    return n.has(name) || is_float(n[0].dtype()) ? ops::asarray(n.real(name, fallback), n[0].dtype()) : Tensor();
   };
-  return ops::clip(n[0], bound("min"), bound("max"));
+  return ops::clip(n[0], bound("min", -limit), bound("max", limit));
+}
+
+Tensor clip_by_inputs(Use& n) {
+  const DType dtype = n[0].dtype();
+  const auto bound = [&](size_t position, double sign) {
+    if (n.has_input(position) || !is_float(dtype)) return n.optional(position);
+    return ops::asarray(sign * largest_finite(dtype), dtype);
+  };
+  return ops::clip(n[0], bound(1, -1), bound(2, 1));
 }
 
 Tensor is_inf(Use& n) {
@@ -106,10 +137,10 @@ Conversions elementwise_conversions() {
       {"Ceil", 7, unary(ops::ceil)},
       {"Celu", 12, with_alpha(ops::celu, 1)},
       {"Clip", 7, clip_by_attributes},
-      {"Clip", 11, [](Use& n) { return ops::clip(n[0], n.optional(1), n.optional(2)); }},
+      {"Clip", 11, clip_by_inputs},
       {"Cos", 7, unary(ops::cos)},
       {"Cosh", 9, unary(ops::cosh)},
-      {"Div", 7, binary(ops::divide)},
+      {"Div", 7, [](Use& n) { return n[0] / divisor(n); }},
       {"Dropout", 7, dropout},
       {"Elu", 7, with_alpha(ops::elu, 1)},
       {"Equal", 7, binary(ops::equal)},
@@ -121,11 +152,11 @@ Conversions elementwise_conversions() {
       {"Gelu", 20, [](Use& n) { return ops::gelu(n[0], n.text("approximate", "none")); }},
       {"Greater", 7, binary(ops::greater)},
       {"GreaterOrEqual", 12, binary(ops::greater_equal)},
-      {"HardSigmoid", 7, [](Use& n) { return ops::hard_sigmoid(n[0], n.real("alpha", 0.2), n.real("beta", 0.5)); }},
+      {"HardSigmoid", 7, [](Use& n) { return ops::hard_sigmoid(n[0], n.real("alpha", 0.2F), n.real("beta", 0.5)); }},
       {"HardSwish", 14, unary(ops::hard_swish)},
       {"IsInf", 10, is_inf},
       {"IsNaN", 9, [](Use& n) { return ops::isnan(ops::widened(n[0])); }},
-      {"LeakyRelu", 7, with_alpha(ops::leaky_relu, 0.01)},
+      {"LeakyRelu", 7, with_alpha(ops::leaky_relu, 0.01F)},
       {"Less", 7, binary(ops::less)},
       {"LessOrEqual", 12, binary(ops::less_equal)},
       {"Log", 7, unary(ops::log)},
@@ -134,7 +165,7 @@ Conversions elementwise_conversions() {
       {"Mean", 7, [](Use& n) { return combine_all(n, ops::add) / std::ssize(n.all()); }},
       {"Min", 7, [](Use& n) { return combine_all(n, ops::minimum); }},
       {"Mish", 18, unary(ops::mish)},
-      {"Mod", 10, [](Use& n) { return n.flag("fmod") ? ops::fmod(n[0], n[1]) : ops::remainder(n[0], n[1]); }},
+      {"Mod", 10, mod},
       {"Mul", 7, binary(ops::multiply)},
       {"Neg", 7, unary(ops::negative)},
       {"Not", 7, unary(ops::bitwise_not)},

@@ -204,13 +204,16 @@ GraphProto read_graph(Text message, int depth) {
   return graph;
 }
 
-std::pair<Text, int64_t> read_opset(Text message) {
-  std::pair<Text, int64_t> opset;
+/// Of two imports of one domain, the highest holds.
+void read_opset(Text message, std::map<Text, int64_t>& opsets) {
+  Text domain;
+  int64_t version = 0;
   for (Field f(message); f.next();) {
-    if (f.number() == 1) opset.first = domain_named(f.text());
-    if (f.number() == 2) opset.second = f.integer();
+    if (f.number() == 1) domain = domain_named(f.text());
+    if (f.number() == 2) version = f.integer();
   }
-  return opset;
+  int64_t& highest = opsets.try_emplace(domain, version).first->second;
+  highest = std::max(highest, version);
 }
 
 FunctionProto read_function(Text message) {
@@ -221,7 +224,7 @@ FunctionProto read_function(Text message) {
       case 4: function.graph.inputs.push_back({f.text()}); break;
       case 5: function.graph.outputs.push_back({f.text()}); break;
       case 7: function.graph.nodes.push_back(read_node(f.text(), 0)); break;
-      case 9: function.opsets.insert(read_opset(f.text())); break;
+      case 9: read_opset(f.text(), function.opsets); break;
       case 10: function.domain = domain_named(f.text()); break;
       case 11: function.defaults.insert(read_attribute(f.text(), 0)); break;
       case 13: function.overload = f.text(); break;
@@ -246,7 +249,7 @@ ModelProto read_model(Text data, std::string_view what) {
     for (Field f(data); f.next();) {
       if (f.number() == 1) model.ir_version = f.integer();
       if (f.number() == 7) graph = f.text();
-      if (f.number() == 8) model.opsets.insert(read_opset(f.text()));
+      if (f.number() == 8) read_opset(f.text(), model.opsets);
       if (f.number() == 25) functions.push_back(f.text());
     }
   } catch (const protozero::end_of_buffer_exception&) {

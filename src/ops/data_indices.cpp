@@ -1,6 +1,7 @@
 #include "ops/data_indices.h"
 
 #include "graph/formula.h"
+#include "ops/builtin.h"
 #include "ops/checks.h"
 #include "ops/positions.h"
 
@@ -48,5 +49,11 @@ Index DataCoordinates::operator()(const Index& index) const {
   }
   return place;
 }
+
+const auto checked_divisor_op = define("checked_divisor", {}, [](const Tensor& x) {
+  require_type({x}, integers);
+  return compute(x.shape(), [&](const Index& i) { return checked(ne(x(i), 0), x(i), "integer division by zero"); });
+});
+Tensor checked_divisor(const Tensor& x) { return checked_divisor_op(x); }
 
 }  // namespace tenfold::ops

@@ -1,4 +1,4 @@
-// Indices that come from data: checked once, in a stage of their own, and then safe to use.
+// Indices and divisors that come from data: checked once, in a stage of their own, and then safe to use.
 #pragma once
 
 #include "graph/tensor.h"
@@ -40,5 +40,8 @@ class DataCoordinates {
   Shape extents_;
   Tensor checked_;
 };
+
+/// The integers `x`. A zero among them fails the call.
+Tensor checked_divisor(const Tensor& x);
 
 }  // namespace tenfold::ops

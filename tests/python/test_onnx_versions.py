@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from onnx.defs import get_schema
+from onnx.helper import make_opsetid
 
 import tenfold
 from onnx_models import assert_like_onnx_runtime, normal, one_node, parse
@@ -66,3 +68,35 @@ def test_sizes_that_went_through_int32():
     model = parse(graph, one=np.int32([1]), two=np.int32([2]))
     assert_like_onnx_runtime(model, {"x": normal(2, 3, 4)}, {"x": normal(5, 1, 4)})
     assert "measure" not in {node.op for node in tenfold.Graph.from_onnx(model).nodes}
+
+
+@pytest.mark.parametrize(
+    ("opset", "dtype", "constants", "attributes"),
+    [
+        (9, "float32", [], {"min": 0.0}),
+        (9, "float16", [], {"max": 0.0}),
+        (11, "float32", [None, np.float32(1)], {}),
+        (13, "float16", [], {}),
+        (13, "float64", [0.0], {}),
+    ],
+)
+def test_a_missing_bound_of_clip_is_the_largest_finite_value(opset, dtype, constants, attributes):
+    feed = {"x": np.array([-np.inf, -2, 2, np.inf, np.nan], dtype)}
+    assert_like_onnx_runtime(one_node("Clip", feed, *constants, opset=opset, **attributes), feed)
+
+
+@pytest.mark.parametrize("op", ["Celu", "Elu", "HardSigmoid", "LeakyRelu", "Selu", "Shrink", "Swish"])
+def test_defaults_are_those_of_the_schema_to_the_last_bit(op):
+    feed = {"x": normal(20, dtype=np.float64)}
+    bare, stated = (one_node(op, feed, opset=24) for _ in range(2))
+    stated.graph.node[0].attribute.extend(a.default_value for a in get_schema(op, 24).attributes.values())
+    np.testing.assert_array_equal(tenfold.interpret(bare, feed)["y0"], tenfold.interpret(stated, feed)["y0"])
+
+
+@pytest.mark.parametrize("imports", [[("", 11), ("", 13)], [("ai.onnx", 13), ("", 11)]])
+def test_the_highest_import_of_a_domain_holds(imports):
+    feed = {"x": np.zeros((1, 2, 4), np.float32)}
+    model = one_node("Softmax", feed)
+    model.ClearField("opset_import")
+    model.opset_import.extend(make_opsetid(*each) for each in imports)
+    assert (tenfold.interpret(model, feed)["y0"] == 0.25).all()

@@ -1,10 +1,13 @@
 """Elementwise operators, compiled, against NumPy in float64."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
 import tenfold
-from onnx_models import assert_close, both_engines, compiled, normal, one_node
+from onnx_models import assert_close, both_engines, compiled, normal, one_node, parse
+from tenfold import ops, te
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -68,6 +71,46 @@ def test_integer_division_at_the_limits(dtype):
     assert compiled(one_node("Div", feed))(feed)[0].tolist() == truncated
     assert_close(compiled(one_node("Mod", feed, fmod=0))(feed)[0], np.remainder(*feed.values()))
     assert_close(compiled(one_node("Mod", feed, fmod=1))(feed)[0], np.fmod(*feed.values()))
+
+
+@both_engines
+@pytest.mark.parametrize(("op", "attributes"), [("Div", {}), ("Mod", {}), ("Mod", {"fmod": 1})])
+def test_integer_division_by_zero_fails_the_call(op, attributes, engine):
+    feed = {"a": np.arange(100, dtype=np.int32), "b": np.ones(100, np.int32)}
+    run = engine(one_node(op, feed, dynamic=True, **attributes))
+    run(feed)
+    feed["b"][77] = 0
+    with pytest.raises(tenfold.InvalidInput, match="integer division by zero"):
+        run(feed)
+    for zeros in (feed["b"], np.int32(0)):
+        run = engine(one_node(op, {"a": feed["a"]}, zeros, **attributes))
+        with pytest.raises(tenfold.InvalidInput, match="integer division by zero"):
+            run({"a": feed["a"]})
+
+
+def test_division_by_a_size_of_zero_fails_the_call():
+    model = tenfold.compile(
+        parse("(int64[n] x) => (int64[1] y) { n = Shape(x) y = Div(six, n) }", six=np.int64([6]))
+    )
+    assert model(np.arange(2)) == 3
+    with pytest.raises(tenfold.InvalidInput, match="integer division by zero"):
+        model(np.arange(0))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("base", [2, 10])
+def test_logarithms_are_exact_at_the_powers_of_their_base(base, dtype):
+    ours, numpys, limits = getattr(ops, f"log{base}"), getattr(np, f"log{base}"), np.finfo(dtype)
+    x = te.placeholder(["n"], dtype)
+    model = tenfold.compile(tenfold.Graph(x, ours(x)))
+    exponents = range(int(numpys(limits.smallest_normal)), int(numpys(limits.max / 2)))
+    assert model(np.array([Fraction(base) ** n for n in exponents], dtype)).tolist() == list(exponents)
+
+    bits = np.random.default_rng(0).integers(0, 256, 80_000, np.uint8).view(dtype)
+    special = np.array([0, -0.0, np.inf, -np.inf, limits.smallest_subnormal, limits.max], dtype)
+    values = np.concatenate([bits, special, 1 + normal(1000, dtype=dtype) / 4])
+    with np.errstate(all="ignore"):
+        assert_close(model(values), numpys(values.astype(np.longdouble)), rtol=2 * limits.eps, atol=0)
 
 
 def test_integer_powers_are_exact():
