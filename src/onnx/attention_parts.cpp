@@ -1,6 +1,7 @@
 #include "onnx/attention_parts.h"
 
 #include "expr/index.h"
+#include "graph/formula.h"
 #include "ops/checks.h"
 #include "ops/ops.h"
 #include "ops/positions.h"
@@ -32,6 +33,11 @@ Tensor attention_scores(const Tensor& queries, const Tensor& keys, std::optional
 Tensor soft_capped(Use& n, const Tensor& scores) {
   const double cap = n.real("softcap", 0);
   return cap > 0 ? ops::tanh(scores / cap) * cap : scores;
+}
+
+Tensor first_rows(const Tensor& values, const Tensor& lengths) {
+  const auto element = [&](const Index& i) { return select(i[2] < lengths(i[0]), values(i), 0); };
+  return compute(values.shape(), element, "first_rows");
 }
 
 Tensor weighted_values(const Tensor& weights, const Tensor& values) {

@@ -251,7 +251,8 @@ Tensors group_query_attention(Use& n) {
   const Tensor scores = biased(soft_capped(n, scores_of(n, parts[0], used(keys))), n.optional(10));
   const Tensor hidden = ops::asarray(lowest(scores.dtype()), scores.dtype());
   const Tensor weights = softmax_with_sink(n, ops::where(visible_keys(n, positions, last, total), scores, hidden));
-  return {ops::astype(heads_last(weighted_values(weights, used(values))), n[0].dtype()), keys, values};
+  const Tensor attended = weighted_values(weights, first_rows(used(values), last + 1));
+  return {ops::astype(heads_last(attended), n[0].dtype()), keys, values};
 }
 
 }  // namespace

@@ -72,7 +72,13 @@ Tensors attention(Use& n) {
 
   const auto scale = n.has("scale") ? std::optional(n.get<double>("scale")) : std::nullopt;
   const Tensor scores = attention_scores(queries, keys, scale), capped = soft_capped(n, scores);
-  const Tensor bias = attention_bias(n, scores), biased = bias.defined() ? capped + bias : capped;
+  const Tensor bias = attention_bias(n, scores), lengths = n.optional(6);
+  Tensor biased = bias.defined() ? capped + bias : capped;
+  if (lengths.defined()) {
+    // The padding of a cache may hold anything, and no bias hides a NaN.
+    const Tensor is_key = ops::less(ops::arange(0, scores.dim(3)), ops::reshape(lengths, {scores.dim(0), 1, 1, 1}));
+    biased = ops::where(is_key, biased, ops::asarray(lowest(working), working));
+  }
   Tensor weights = ops::astype(ops::softmax(ops::astype(biased, n.type("softmax_precision", working))), working);
   // A query that sees no key gives zeros. Causality alone always leaves it one.
   if (n.has_input(3) || n.has_input(6) || n.integer("left_window_size", -1) >= 0) {
@@ -83,7 +89,8 @@ Tensors attention(Use& n) {
   const Tensors stages = {scores, capped, biased, weights};
   const int64_t shown = n.integer("qk_matmul_output_mode", 0);
   if (shown < 0 || shown >= std::ssize(stages)) fail("qk_matmul_output_mode must be from 0 to 3, not {}", shown);
-  return {like_input(n, weighted_values(weights, values)), keys, values, ops::astype(stages[shown], n[0].dtype())};
+  const Tensor attended = weighted_values(weights, lengths.defined() ? first_rows(values, lengths) : values);
+  return {like_input(n, attended), keys, values, ops::astype(stages[shown], n[0].dtype())};
 }
 
 Tensor rotary_embedding(Use& n) {

@@ -263,6 +263,16 @@ def test_group_query_attention(more, options):
                 assert_close(actual[sample, ..., :length, :], expected[sample, ..., :length, :], atol=1e-5)
 
 
+@pytest.mark.parametrize("filling", [np.nan, np.inf])
+def test_group_query_attention_reads_no_row_beyond_a_length(filling):
+    model = grouped_model()
+    feed = grouped_feed(model, [9, 4, 1], 1, 12)
+    expected = onnx_runtime(model)(feed)[0]
+    for sample, last in enumerate(feed["last"]):
+        feed["past_k"][sample, :, last:] = feed["past_v"][sample, :, last:] = filling
+    assert_close(compiled(model)(feed)[0], expected, atol=1e-5)
+
+
 def test_group_query_attention_checks_its_lengths():
     model = grouped_model()
     run, feed = compiled(model), grouped_feed(model, [5], 1, 4)

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from onnx.reference import ReferenceEvaluator
 
 import tenfold
-from onnx_models import assert_like_the_reference, compiled, normal, one_node, parse
+from onnx_models import assert_close, assert_like_the_reference, compiled, normal, one_node, parse
 
 
 def test_causal_attention_with_shared_heads_and_a_growing_cache():
@@ -65,3 +66,13 @@ def test_a_label_out_of_range_fails_that_call_unless_it_is_ignored():
     assert_like_the_reference(one_node("SoftmaxCrossEntropyLoss", feed, dynamic=True, ignore_index=7), feed)
     with pytest.raises(tenfold.InvalidInput, match="7 is out of range"):
         compiled(one_node("SoftmaxCrossEntropyLoss", feed))(feed)
+
+
+@pytest.mark.parametrize("is_causal", [0, 1])
+def test_attention_reads_no_padding_of_a_cache(is_causal):
+    feed = {"q": normal(2, 4, 2, 8), "k": normal(2, 2, 9, 8), "v": normal(2, 2, 9, 8, seed=1)}
+    model = one_node("Attention", feed, None, None, None, [7, 3], opset=24, is_causal=is_causal)
+    (expected,) = ReferenceEvaluator(model).run(None, feed)
+    for name in "kv":
+        feed[name][0, :, 7:], feed[name][1, :, 3:] = np.nan, np.inf
+    assert_close(tenfold.compile(model)(**feed), expected)
