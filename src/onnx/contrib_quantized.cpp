@@ -51,13 +51,22 @@ Tensor qlinear_softmax(Use& n) {
   return stored(n, ops::reshape(ops::softmax(ops::reshape(x, rows)), x.shape()), 3);
 }
 
-/// The default domain's pool of that `type`.
-Tensor qlinear_pool(Use& n, Text type) {
+/// Unlike AveragePool, it counts what a window has beyond the padding as padding too.
+Tensor average_pool(Use& n, const Tensor& x) {
+  const Tensor usual = n.as("AveragePool", {x})[0];
+  if (!n.flag("ceil_mode") || !n.flag("count_include_pad") || n.text("auto_pad", "NOTSET") != "NOTSET") return usual;
+  const Shape size = as_exprs(n.list("kernel_shape"));
+  return ops::sum_pool(x, size, n.list("strides"), as_exprs(n.list("pads")), n.list("dilations"), true) / product(size);
+}
+
+Tensor global_average_pool(Use& n, const Tensor& x) { return n.as("GlobalAveragePool", {x})[0]; }
+
+Tensor qlinear_pool(Use& n, Tensor (*pool)(Use&, const Tensor&)) {
   const Tensor x = real(n, 0);
-  if (!n.flag("channels_last")) return stored(n, n.as(type, {x})[0], 3);
+  if (!n.flag("channels_last")) return stored(n, pool(n, x), 3);
   ops::require_rank_at_least(x, 3, "the input");
   const int last = x.rank() - 1;
-  const Tensor y = n.as(type, {ops::transpose(x, joined(Ints{0, last}, ops::axis_range(1, last)))})[0];
+  const Tensor y = pool(n, ops::transpose(x, joined(Ints{0, last}, ops::axis_range(1, last))));
   return stored(n, ops::transpose(y, joined(joined(Ints{0}, ops::axis_range(2, last + 1)), {1})), 3);
 }
 
@@ -165,9 +174,9 @@ Conversions contrib_quantized_conversions() {
       {"com.microsoft::MatMulIntegerToFloat", 7, matmul_integer_to_float},
       {"com.microsoft::QGemm", 7, qgemm},
       {"com.microsoft::QLinearAdd", 7, [](Use& n) { return stored(n, real(n, 0) + real(n, 3), 6); }},
-      {"com.microsoft::QLinearAveragePool", 7, [](Use& n) { return qlinear_pool(n, "AveragePool"); }},
+      {"com.microsoft::QLinearAveragePool", 7, [](Use& n) { return qlinear_pool(n, average_pool); }},
       {"com.microsoft::QLinearConcat", 7, qlinear_concat},
-      {"com.microsoft::QLinearGlobalAveragePool", 7, [](Use& n) { return qlinear_pool(n, "GlobalAveragePool"); }},
+      {"com.microsoft::QLinearGlobalAveragePool", 7, [](Use& n) { return qlinear_pool(n, global_average_pool); }},
       {"com.microsoft::QLinearLeakyRelu", 7, [](Use& n) { return stored(n, n.as("LeakyRelu", {real(n, 0)})[0], 3); }},
       {"com.microsoft::QLinearMul", 7, [](Use& n) { return stored(n, real(n, 0) * real(n, 3), 6); }},
       {"com.microsoft::QLinearSigmoid", 7, [](Use& n) { return stored(n, ops::sigmoid(real(n, 0)), 3); }},

@@ -166,6 +166,14 @@ def test_quantized_arithmetic_on_every_pair(op, scale, dtype):
             (0.0313, 9),
             {"kernel_shape": [3, 3], "pads": [1] * 4, "count_include_pad": 1},
         ),
+        *(
+            (
+                "QLinearAveragePool",
+                (0.0313, 120),
+                {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1, 0, 1, 0], "ceil_mode": 1, **more},
+            )
+            for more in ({}, {"count_include_pad": 1}, {"count_include_pad": 1, "channels_last": 1})
+        ),
     ],
 )
 def test_quantized_functions(op, result, attributes, dtype):
