@@ -1,5 +1,7 @@
 // The quick form adds up each block with its codes as they are stored, and applies the zero point and the scale to the
 // block's sum: sum(x (code - zero) scale) = (sum(x code) - zero sum(x)) scale.
+// That difference would be NaN for an infinite x. So a block with an infinity is summed as a 1 in its place and zeros
+// elsewhere, and the infinity becomes a factor of the whole block.
 #include "ops/block_matmul.h"
 
 #include <limits>
@@ -42,13 +44,36 @@ Tensor in_blocks(const Tensor& x, const Weights& w) {
   return reshape(pad(matrix, {0, 0}, {0, w.blocks() * w.block_size() - x.dim(-1)}), {rows, w.blocks(), w.block_size()});
 }
 
+/// The greatest magnitude in each block, [rows, blocks, 1]. NaN for several infinities, which no one factor stands for.
+Tensor peaks(const Tensor& blocks) {
+  const auto combine = [](const Exprs& a, const Exprs& b) {
+    return Exprs{maximum(a[0], b[0]) + 0 * minimum(a[0], b[0])};
+  };
+  const Expr k = reduce_axis(blocks.dim(2));
+  const auto element = [&](const Index& i) {
+    return reduce(reducer(combine, {constant(real, 0)}), {abs(blocks(i[0], i[1], k))}, {k});
+  };
+  return compute(replaced(blocks.shape(), 2, 1), element, "peaks");
+}
+
+Tensor is_finite(const Tensor& magnitudes) { return less(magnitudes, asarray(highest(real), real)); }
+
+/// `blocks` times their `gain`, which is 0 for one with an infinity. That gives its sign.
+Tensor amplified(const Tensor& blocks, const Tensor& gain) {
+  const auto element = [&](const Index& i) {
+    const Expr x = blocks(i);
+    return select(eq(abs(x), highest(real)), select(x < 0, constant(real, -1), 1), x * gain(i[0], i[1], 0));
+  };
+  return compute(blocks.shape(), element, "amplified");
+}
+
 /// Blocks as int8 `levels`, and the `step` between those, [rows, blocks, 1].
 struct Rounded {
   explicit Rounded(const Tensor& blocks) {
-    const Tensor largest = max(abs(blocks), -1, true);
+    const Tensor largest = peaks(blocks);
     step = largest / 127;
     const Tensor gain = minimum(127 / largest, asarray(std::numeric_limits<float>::max(), real));
-    levels = quantize(blocks * gain, asarray(1, real), asarray(0, DType::Int8));
+    levels = quantize(amplified(blocks, gain), asarray(1, real), asarray(0, DType::Int8));
   }
   Tensor step, levels;
 };
@@ -76,7 +101,7 @@ Tensor dequantized(const Tensor& x, const Tensor& codes, const Tensor& scales, c
   Tensor blocks = in_blocks(x, w);
   if (rounds_input) {
     const Rounded rounded(blocks);
-    blocks = astype(rounded.levels, real) * rounded.step;
+    blocks = where(is_finite(rounded.step), astype(rounded.levels, real) * rounded.step, blocks);
   }
   const auto weight = [&](const Index& i) {
     const Expr &n = i[1], block = i[0] / size;
@@ -150,15 +175,17 @@ Tensor by_blocks(const Target& target, const Tensor& x, const Tensor& codes, con
     totals = astype(sum(astype(rounded.levels, DType::Int32), -1), real);
     step = rounded.step;
   } else {
-    sums = float_sums(blocks, w);
-    totals = sum(blocks, -1);
+    const Tensor largest = peaks(blocks), finite = amplified(blocks, astype(is_finite(largest), real));
+    sums = float_sums(finite, w);
+    totals = sum(finite, -1);
+    step = where(is_finite(largest), asarray(1, real), largest);
   }
 
   const Expr b = reduce_axis(w.blocks(), "block");
   const auto element = [&](const Index& i) {
     const Expr &row = i[0], &n = i[1], zero = offset == 0 ? w.zero(n, b) : w.zero(n, b) - offset;
     const Expr centred = fma(-totals(row, b), zero, cast(real, sums(row, b, n)));
-    const Reduction result = sum((step.defined() ? centred * step(row, b, 0) : centred) * w.scale(n, b), {b});
+    const Reduction result = sum(centred * step(row, b, 0) * w.scale(n, b), {b});
     return bias.defined() ? result.init(cast(real, bias(n))) : result;
   };
   return shaped_like(x, compute({blocks.dim(0), w.columns()}, element, "block_matmul"));

@@ -191,6 +191,17 @@ def test_matmul_nbits_keeps_zeros_and_nans_to_their_rows(level):
     assert_close(compiled(model)({"x": x})[0], x @ weights + bias, 2e-3, 2e-3)
 
 
+@both_engines
+@pytest.mark.parametrize("level", [0, 4])
+@pytest.mark.parametrize(("bits", "zeros"), [(4, None), (4, "packed"), (8, "float")])
+def test_matmul_nbits_of_infinities(engine, level, bits, zeros):
+    model, weights, bias = matmul_nbits(96, 40, bits, 32, level, zeros)
+    x = normal(1, 4, 96)
+    x[0, 0, 5], x[0, 1, 95], x[0, 2, [0, 40]], x[0, 3] = np.inf, -np.inf, np.inf, np.inf
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_array_equal(engine(model)({"x": x})[0], (x[..., None] * weights).sum(-2) + bias)
+
+
 @pytest.mark.parametrize(
     ("name", "value", "message"),
     [
