@@ -1,6 +1,9 @@
 """The PyTorch front end against eager mode."""
 
+import copy
+import io
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -324,3 +327,142 @@ def test_an_exported_program_lists_all_that_is_missing():
 
     with pytest.raises(tenfold.Unsupported, match=r"aten\.lgamma\.default, aten\.digamma\.default"):
         tenfold.compile(torch.export.export(Odd(), (torch.ones(2),)))
+
+
+class Function(nn.Module):
+    def __init__(self, forward):
+        super().__init__()
+        self.forward = forward
+
+
+def saved_and_loaded(program):
+    torch.export.save(program, file := io.BytesIO())
+    return torch.export.load(io.BytesIO(file.getvalue()))
+
+
+Dim = torch.export.Dim
+HALF = Dim("half")
+
+
+@pytest.mark.parametrize("way", ["plain", "strict", "loaded"])
+@pytest.mark.parametrize(
+    ("function", "dims", "good", "bad"),
+    [
+        (lambda x, y: x * 2 if x.numel() % 4 else x, [Dim.AUTO] * 2, (7, 3), (12, 3)),
+        (
+            lambda x, y: x * 2 if x.numel() > y.numel() or y.numel() == 9 else x,
+            [Dim.AUTO] * 2,
+            (4, 3),
+            (3, 4),
+        ),
+        (lambda x, y: x * 2 if x.numel() / y.numel() > 1.5 else x, [Dim.AUTO] * 2, (8, 5), (6, 4)),
+        (lambda x, y: x * 2 if y.numel() < 8 else x, [Dim.AUTO] * 2, (3, 7), (3, 8)),
+        (lambda x, y: x * 2 if x.numel() == y.numel() + 4 else x, [Dim.AUTO] * 2, (7, 3), (8, 3)),
+        (lambda x, y: x * 2 if x.numel() % 2 == 0 else x, [2 * HALF, Dim.AUTO], (6, 4), (7, 4)),
+        (lambda x, y: x * 2, [HALF + 4, HALF], (14, 10), (14, 9)),
+    ],
+)
+def test_an_exported_program_checks_its_guards(function, dims, good, bad, way):
+    examples, shapes = (torch.ones(10), torch.ones(6)), [{0: dim} for dim in dims]
+    program = torch.export.export(Function(function), examples, dynamic_shapes=shapes, strict=way == "strict")
+    model = tenfold.compile(saved_and_loaded(program) if way == "loaded" else program)
+    assert model(*map(torch.ones, good)).tolist() == [2] * good[0]
+    with pytest.raises(tenfold.InvalidInput, match="it was exported for sizes"):
+        model(*map(torch.ones, bad))
+
+
+def test_guards_on_nested_and_named_inputs():
+    def function(pair, *more, named):
+        return pair["x"][1] * (2 if pair["x"][1].numel() > more[0].numel() > named.numel() else 3)
+
+    args, kwargs = ({"x": [4, torch.ones(9)]}, torch.ones(7)), {"named": torch.ones(5)}
+    shapes = torch.export.ShapesCollection()
+    for tensor in (args[0]["x"][1], args[1], kwargs["named"]):
+        shapes[tensor] = {0: Dim.AUTO}
+    model = tenfold.compile(torch.export.export(Function(function), args, kwargs, dynamic_shapes=shapes))
+    assert model(*map(torch.ones, (6, 5, 4))).tolist() == [2] * 6
+    for sizes in [(6, 6, 4), (6, 5, 5)]:
+        with pytest.raises(tenfold.InvalidInput, match="it was exported for sizes"):
+            model(*map(torch.ones, sizes))
+
+
+def test_an_offset_of_as_strided_counts_from_the_storage():
+    def function(x):
+        return x[1:].as_strided((2, 2), (1, 2), 4) * 2, x.as_strided((2,), (3,)) + x.exp().as_strided(
+            (2,), (2,), 1
+        )
+
+    compiled, base = torch.compile(function, backend="tenfold"), torch.arange(20.0)
+    for x in (base[:10], base[2:12]):
+        assert_close(compiled(x), function(x))
+    with pytest.raises(tenfold.Unsupported, match="an offset into the storage of an input"):
+        tenfold.compile(torch.export.export(Function(function), (base,)))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_an_lstm_under_autocast_gives_bfloat16(dtype):
+    """Eager mode can run this only on processors that have bfloat16."""
+    layer, x = nn.LSTM(8, 4), torch.randn(3, 2, 8, dtype=dtype)
+    expected = layer(x.float())[0].bfloat16()
+    with torch.autocast("cpu"):
+        torch.testing.assert_close(whole(lambda x: layer(x))(x)[0], expected)
+
+
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU, nn.RNN])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_recurrent_layers_under_autocast(kind, dtype, monkeypatch):
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
+    layer, x = kind(8, 4), torch.randn(3, 2, 8, dtype=dtype)
+    with torch.autocast("cpu"):
+        torch.testing.assert_close(whole(lambda x: layer(x))(x), layer(x), atol=0.03, rtol=0.03)
+
+
+def test_data_that_is_assigned_in_forward():
+    class Shrinking(nn.Linear):
+        def forward(self, x):
+            self.weight.data = self.weight.data / 2
+            return super().forward(x.mul_(3))
+
+    theirs, x = Shrinking(8, 8), torch.randn(3, 8)
+    ours, y = copy.deepcopy(theirs), x.clone()
+    compiled = torch.compile(ours, backend="tenfold")
+    for _ in range(3):
+        assert_close((compiled(y), y, ours.weight), (theirs(x), x, theirs.weight))
+
+
+@pytest.mark.parametrize(
+    ("mode", "shape", "scale", "layout"),
+    [
+        ("linear", (1, 2, 4), 1.2, None),
+        ("bilinear", (1, 2, 4, 5), (1.2, 1.5), None),
+        ("trilinear", (1, 2, 4, 5, 3), (1.5, 1.1, 2.2), None),
+        ("bicubic", (1, 2, 4, 5), (1.2, 1.5), None),
+        ("nearest", (1, 2, 4, 4), (1.2, 2.2), None),
+        ("nearest", (1, 2, 4, 100), (1.2, 1.5), None),
+        ("nearest", (1, 4, 4, 100), (1.2, 1.5), torch.channels_last),
+        ("nearest", (1, 4, 4, 4, 4), (1.2, 1.5, 2.2), torch.channels_last_3d),
+        ("nearest-exact", (1, 2, 4, 5), (1.2, 1.5), None),
+    ],
+)
+def test_a_scale_that_leaves_an_axis_its_size(mode, shape, scale, layout):
+    layer, x = nn.Upsample(scale_factor=scale, mode=mode), torch.randn(shape).to(memory_format=layout)
+    assert_close(whole(layer)(x), layer(x))
+    np.testing.assert_allclose(tenfold.compile(torch.export.export(layer, (x,)))(x), layer(x), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "divide", [torch.floor_divide, torch.remainder, torch.fmod, partial(torch.div, rounding_mode="trunc")]
+)
+def test_integer_division_by_zero_fails_the_call(divide):
+    compiled, a, b = whole(lambda a, b: divide(a, b)), torch.tensor([7, -7]), torch.tensor([2, 0])
+    for operands in [(a, b + 1), (a.float(), b), (a[:0], b[1:])]:
+        assert_close(compiled(*operands), divide(*operands))
+    for zero in (b, 0):
+        with pytest.raises(tenfold.InvalidInput, match="integer division by zero"):
+            compiled(a, zero)
+
+
+def test_logarithms_are_exact_at_powers():
+    powers = torch.arange(16, dtype=torch.float64)
+    assert whole(lambda x: x.log10())(10**powers).equal(powers)
+    assert whole(lambda x: x.log2())(2 ** powers.float()).equal(powers.float())

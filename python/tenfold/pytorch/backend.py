@@ -12,25 +12,46 @@ from torch._functorch.aot_autograd import aot_module_simplified, make_boxed_func
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 
 from tenfold.errors import InvalidModel, Unsupported
-from tenfold.pytorch import recurrent
+from tenfold.pytorch import recurrent, resizing
 from tenfold.pytorch.compiled import Compiled, log
 from tenfold.pytorch.importer import convert, kept_whole, listed, recorded, require_all, stand_in
-from tenfold.pytorch.partition import partitioned
+from tenfold.pytorch.numbers import fixed
+from tenfold.pytorch.partition import addressed_by_offset, partitioned
 
 _OPTIONS = ("fallback", "target", "threads", "expansions", "dump_dir")
+_ASSIGNS_DATA = (torch.ops.aten.shallow_copy_data_, torch.Tensor.set_, "set_")
 
 
 def _compile_aten(module: Any, fallback: bool, options: Mapping[str, Any]) -> Any:
     inputs = list(module.graph.find_nodes(op="placeholder"))
     facts = torch._guards.TracingContext.get().fw_metadata
-    weights = {inputs[p].name for p in facts.static_input_indices if not facts.input_info[p].mutates_data}
+    written = {p for p, info in enumerate(facts.input_info) if info.mutates_data or info.mutates_metadata}
+    weights = {inputs[p].name for p in facts.static_input_indices if p not in written}
     with unset_fake_temporarily():
         missing = convert(module, [stand_in(recorded(node), node.name) for node in inputs]).missing
     if missing and fallback:
         log.warning("tenfold: running in eager mode: %s", listed(missing))
     else:
         require_all(missing)
-    return make_boxed_func(partitioned(module, missing, lambda part: Compiled(part, weights, options)))
+    addressed = addressed_by_offset(module.graph)
+    offsets = {
+        p: fixed(recorded(node).storage_offset()) for p, node in enumerate(inputs) if node in addressed
+    }
+    run = partitioned(module, missing, lambda part: Compiled(part, weights, options))
+    return make_boxed_func(_at_offsets(offsets, run, module, fallback) if offsets else run)
+
+
+def _at_offsets(offsets: Mapping[int, int | None], run: Any, module: Any, fallback: bool) -> Any:
+    """`run` holds only for these arguments' offsets in their storage, which dynamo does not guard."""
+
+    def checked(*args: Any) -> Any:
+        if all(offset in (None, args[place].storage_offset()) for place, offset in offsets.items()):
+            return run(*args)
+        if not fallback:
+            raise Unsupported("as_strided with an offset needs its input at the same place in its storage")
+        return module(*args)
+
+    return checked
 
 
 def _for_gradients(module: Any, fallback: bool) -> Any:
@@ -58,6 +79,9 @@ def backend(module: Any, inputs: list[Any], *, options: Mapping[str, Any] | None
     if _needs_gradients(module):
         return _for_gradients(module, fallback)
     recurrent.keep_whole(module)
+    for node in module.graph.find_nodes(op="call_function", target=torch.nn.functional.interpolate):
+        node.target = resizing.interpolate
+    module.recompile()
     return aot_module_simplified(
         module,
         inputs,
@@ -65,6 +89,8 @@ def backend(module: Any, inputs: list[Any], *, options: Mapping[str, Any] | None
         bw_compiler=lambda aten, _: make_boxed_func(aten.forward),
         inference_compiler=lambda aten, _: _compile_aten(aten, fallback, rest),
         decompositions=kept_whole(dict(core_aten_decompositions())),
+        # PyTorch can trace an assignment to `.data` only as a write within the graph.
+        keep_inference_input_mutations=any(node.target in _ASSIGNS_DATA for node in module.graph.nodes),
     )
 
 

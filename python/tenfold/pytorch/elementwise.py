@@ -10,15 +10,16 @@ from collections.abc import Callable
 from typing import Any
 
 from tenfold import ops
+from tenfold.calls import call
 from tenfold.dtypes import is_float
-from tenfold.operands import as_list
+from tenfold.operands import as_list, as_tensor, common_dtype
 from tenfold.tracing import composites
 from tenfold.values import Tensor
 
 Table = dict[str, Callable[..., Any]]
 
-_SAME_NAME = """abs sign reciprocal sqrt rsqrt exp expm1 log log1p erf sin cos tan sinh cosh tanh sigmoid
-relu mish maximum minimum remainder fmod floor_divide bitwise_and bitwise_or bitwise_xor bitwise_not"""
+_SAME_NAME = """abs sign reciprocal sqrt rsqrt exp expm1 log log2 log10 log1p erf sin cos tan sinh cosh
+tanh sigmoid relu mish maximum minimum bitwise_and bitwise_or bitwise_xor bitwise_not"""
 _RENAMED = """mul:multiply neg:negative asin:arcsin acos:arccos atan:arctan asinh:arcsinh acosh:arccosh
 bitwise_left_shift:left_shift bitwise_right_shift:right_shift
 atanh:arctanh silu:swish hardswish:hard_swish __lshift__:left_shift __rshift__:right_shift"""
@@ -28,7 +29,16 @@ def _scaled(x: Any, factor: Any) -> Any:
     return x if isinstance(factor, int | float) and factor == 1 else x * factor
 
 
+def _divisor(a: Any, b: Any) -> Any:
+    """`b`. An integer zero in it fails the call, unless there is nothing to divide."""
+    dtype = common_dtype([a, b])
+    if is_float(dtype) or (isinstance(b, int) and b != 0):
+        return b
+    return call("checked_divisor", ops.where(as_tensor(a).size > 0, as_tensor(b, dtype), 1))
+
+
 def _divide(a: Any, b: Any, *, rounding_mode: str | None = None) -> Any:
+    b = _divisor(a, b)
     if rounding_mode == "floor":
         return a // b
     quotient: Any = ops.divide(a, b)
@@ -87,6 +97,9 @@ IN_RESULT_TYPE |= {
     "sign": lambda x: ops.where(x != x, 0, ops.sign(x)),
     "bitwise_left_shift.Tensor_Scalar": ops.left_shift,
     "bitwise_right_shift.Tensor_Scalar": ops.right_shift,
+    "remainder": lambda a, b: ops.remainder(a, _divisor(a, b)),
+    "fmod": lambda a, b: ops.fmod(a, _divisor(a, b)),
+    "floor_divide": lambda a, b: _divide(a, b, rounding_mode="floor"),
     "true_divide": _divide,
     "div": _divide,
     "div.Tensor_mode": _divide,
@@ -94,8 +107,6 @@ IN_RESULT_TYPE |= {
     "pow.Tensor_Scalar": _power,
     "pow.Tensor_Tensor": ops.power,
     "pow.Scalar": ops.power,
-    "log2": lambda x: ops.log(x) / math.log(2),
-    "log10": lambda x: ops.log(x) / math.log(10),
     "exp2": lambda x: ops.power(2, x),
     "round.decimals": lambda x, *, decimals: composites.round(x, decimals),
     "atan2": composites.arctan2,

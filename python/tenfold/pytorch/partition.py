@@ -22,6 +22,17 @@ def _base(node: Any) -> Any:
     return _base(node.args[0]) if _is_view(node) else node
 
 
+def addressed_by_offset(graph: Any) -> set[Any]:
+    """The nodes in whose storage an `as_strided` names a place. That depends on where in it they lie."""
+    aten = torch.ops.aten
+    return {
+        _base(node.args[0])
+        for target, place in [(aten.as_strided.default, 3), (aten.as_strided_scatter.default, 4)]
+        for node in graph.find_nodes(op="call_function", target=target)
+        if node.args[place:] not in ((), (None,))
+    }
+
+
 def _has_gaps(node: Any) -> bool:
     return isinstance(recorded(node), torch.Tensor) and not is_dense(recorded(node))
 

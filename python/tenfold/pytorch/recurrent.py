@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_leaves, tree_map
 
 from tenfold import ops
 from tenfold.errors import Unsupported
@@ -69,7 +70,28 @@ def _whole(kind: str) -> Any:
     return getattr(torch.ops.tenfold, kind).default
 
 
-_WHOLE = {getattr(torch, kind): _whole(kind) for kind in _KINDS}
+def _autocast_type(kind: str, state: Any) -> Any:
+    """Of eager mode's results. A GRU mixes its state into them, and so does an LSTM unless oneDNN runs it."""
+    dtype, onednn = torch.get_autocast_dtype("cpu"), torch.backends.mkldnn
+    mixes = kind == "gru" or (kind == "lstm" and not (onednn.is_available() and onednn.enabled))
+    return torch.promote_types(dtype, tree_leaves(state)[-1].dtype) if mixes else dtype
+
+
+def _traced(kind: str) -> Callable[..., Any]:
+    """The whole operator. Under autocast it works in float32, and its results get eager mode's type."""
+    whole = _whole(kind)
+
+    def layer(x: Any, state: Any, params: Any, *settings: Any) -> Any:
+        if not torch.is_autocast_enabled("cpu") or x.dtype == torch.float64:
+            return whole(x, state, params, *settings)
+        with torch.autocast("cpu", enabled=False):
+            results = whole(*tree_map(torch.Tensor.float, (x, state, params)), *settings)
+        return tuple(result.to(_autocast_type(kind, state)) for result in results)
+
+    return layer
+
+
+_WHOLE = {getattr(torch, kind): _traced(kind) for kind in _KINDS}
 
 
 def allow_tracing() -> None:
@@ -83,7 +105,6 @@ def keep_whole(module: Any) -> None:
         is_layer = node.op == "call_function" and node.target in _WHOLE and len(node.args) == 9
         if is_layer and isinstance(node.args[3], bool) and _is_plain(*node.args[2:]):
             node.target = _WHOLE[node.target]
-            module.recompile()
 
 
 RECURRENT: Table = {
