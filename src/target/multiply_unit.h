@@ -1,6 +1,7 @@
 // The instructions with which many threads of a GPU multiply matrices together: tensor cores.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string_view>
 
@@ -19,7 +20,7 @@ struct MultiplyUnit {
   int first_capability, last_capability;
   /// Whether it reads shared memory by itself while the threads go on. Its factors must then lie in `panel`s.
   bool runs_alone;
-  double rate;  ///< Multiply-adds of a multiprocessor in a cycle, as measured on an H100.
+  double rate;  ///< Multiply-adds of a multiprocessor in a cycle. An H100 peaks at 4,096.
 
   static constexpr int64_t rows_of_warp = 16;
   /// Elements that lie side by side in a line of shared memory, which spans all banks.
@@ -34,5 +35,9 @@ inline constexpr MultiplyUnit multiply_units[] = {
     {"mma", 16, 16, 16, 256, 80, INT32_MAX, false, 2400},
     {"wgmma", 64, 64, 16, 256, 90, 90, true, 3600},
 };
+
+inline bool has_multiply_unit(const Gpu& gpu) {
+  return std::ranges::any_of(multiply_units, [&](const MultiplyUnit& unit) { return unit.is_in(gpu); });
+}
 
 }  // namespace tenfold

@@ -63,21 +63,22 @@ std::optional<Product> as_product(const Schedule& schedule, const Stage& stage) 
 /// Tensor cores take both factors in 16 bits.
 void keep_halves(Product& product, const Gpu& gpu) {
   const Expr left = half_within(product.rows.factor), right = half_within(product.columns.factor);
-  const auto is_there = [&](const MultiplyUnit& unit) { return unit.is_in(gpu); };
-  if (left.defined() && right.defined() && left.dtype() == right.dtype() &&
-      std::ranges::any_of(multiply_units, is_there))
+  if (left.defined() && right.defined() && left.dtype() == right.dtype() && has_multiply_unit(gpu))
     std::tie(product.rows.stored, product.columns.stored) = std::pair(left, right);
 }
 
 ProductSizes sizes_of(const Product& product) {
   const Exprs results = joined(joined(product.batch, product.rows.axes), product.columns.axes);
-  return {typical_size(product.batch),
-          typical_size(product.rows.axes),
-          typical_size(product.columns.axes),
-          typical_size(product.depth),
-          product.rows.stored.dtype(),
-          !points_of(results).as_int(),
-          points_of(product.depth)->high > longest_sum};
+  const Expr depth = points_of(product.depth);
+  return {.batch = typical_size(product.batch),
+          .rows = typical_size(product.rows.axes),
+          .columns = typical_size(product.columns.axes),
+          .depth = typical_size(product.depth),
+          .factors = product.rows.stored.dtype(),
+          .are_widened = product.rows.stored != product.rows.factor,
+          .are_results_guessed = !points_of(results).as_int(),
+          .is_depth_guessed = !depth.as_int(),
+          .may_be_long = depth->high > longest_sum};
 }
 
 class ProductPlanner {
