@@ -77,6 +77,8 @@ class Unroller {
   Expr read(const Expr& load) const {
     const Tensor tensor(load->array);
     if (!proven(in_bounds(load->args, tensor.shape()))) return load;
+    // An index from data may be checked, even where all elements are equal.
+    if (std::ranges::any_of(load->args, [](const Expr& index) { return index->has_load; })) return load;
     const Expr position = flatten_index(load->args, tensor.shape());
     if (const auto small = known_.find(tensor); small != known_.end()) {
       const Exprs& elements = small->second;

@@ -70,3 +70,12 @@ def test_a_batch_norm_without_variance_or_epsilon():
     x, w, ones = floats(3, 2), floats(2, 2), np.ones(2, "float32")
     result = run(lambda x: ops.batch_norm(x @ w, ones, ones, 0 * ones, 0 * ones, epsilon=0), x)
     assert_same(result, np.float32(np.inf) * (x @ w))
+
+
+@pytest.mark.parametrize("table", [[1.0], [1.0, 1.0], [2.0] * 5000])
+def test_a_lookup_among_equal_elements_refuses_a_bad_index(table, target):
+    index = te.placeholder((1,), "int64")
+    model = tenfold.compile(tenfold.Graph([index], [ops.take(np.float32(table), index) + 1]))
+    assert model([0]) == table[0] + 1
+    with pytest.raises(tenfold.InvalidInput, match="index 9000"):
+        model([9000])
