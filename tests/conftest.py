@@ -1,7 +1,7 @@
 """In CI, where everything is installed and reachable, a test that would skip fails instead.
 
 Only the processor can excuse a test there: give a reason that starts with "this processor".
-Elsewhere, the skipped tests are listed in the file that TENFOLD_SKIPPED names, for a later run with more installed.
+Elsewhere, skipped tests are listed in the file that TENFOLD_SKIPPED names, for a run with more installed.
 """
 
 import functools

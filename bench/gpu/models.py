@@ -9,6 +9,7 @@ import multiprocessing
 import statistics
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -49,7 +50,7 @@ def prepare(name: str, options: argparse.Namespace) -> tuple[dict[str, Any], dic
     if not result["error"] <= max(TOLERANCE, 3 * error_of(calls["eager"](), expected)):
         raise WrongAnswer(f"it is off by {result['error']:.1e} of its largest value")
 
-    peers = {"eager, replayed": lambda: replayed(calls["eager"])}
+    peers: dict[str, Callable[[], Call]] = {"eager, replayed": lambda: replayed(calls["eager"])}
     if not options.eager_only:
         peers["compiled, replayed"] = lambda: replayed(compiled(module, tensors))
     for peer, make in peers.items():

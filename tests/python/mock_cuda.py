@@ -24,7 +24,7 @@ def headers():
 
 
 def build(folder):
-    """Gives the environment in which a process finds the mock. It has two H100s and a later GPU, with 64 MB in all."""
+    """Gives the environment in which a process finds the mock. It has two H100s and a later GPU."""
     texts = {"SOURCE": SOURCE, "BUILD": folder, "COMPILE": COMPILE}
     flags = [
         "-O0",

@@ -1,4 +1,4 @@
-"""ONNX models in 16 bits keep float32 between their operators."""
+"""Models in 16 bits keep float32 between their operators."""
 
 import numpy as np
 import onnx.parser
@@ -19,7 +19,8 @@ def parse(text, **constants):
 def test_a_layer_norm_that_is_spelled_out_survives_a_square_beyond_float16(target):
     text = """(float16[n, 64] x) => (float16[n, 64] y) {
       mean = ReduceMean<axes = [-1]>(x)  centred = Sub(x, mean)  squares = Pow(centred, two)
-      variance = ReduceMean<axes = [-1]>(squares)  deviation = Sqrt(variance)  y = Div(centred, deviation) }"""
+      variance = ReduceMean<axes = [-1]>(squares)  deviation = Sqrt(variance)
+      y = Div(centred, deviation) }"""
     x = floats(2, 64, dtype="float16")
     x[1, 7] = 800
     wide = x.astype("float64")
@@ -57,3 +58,14 @@ def test_convolutions_take_the_fastest_form_of_each_target():
     model = parse(text, w=floats(64, 64, 3, 3) / 24)
     assert tenfold.emit(model, "schedule", target="x86-64-v4").count(" winograd_product: ") == 2
     assert tenfold.emit(model, "schedule", target="cuda-sm90").count("mma from") == 2
+
+
+def test_pytorch_keeps_float32_within_a_chain_until_a_cast():
+    torch = pytest.importorskip("torch")
+
+    def chain(x):
+        squares = (x * x).T.unsqueeze(0)
+        return x / squares.mean(1).sqrt(), squares.float(), squares.float().half() / 300
+
+    results = torch.compile(chain, backend="tenfold")(torch.full((2, 2), 300.0, dtype=torch.float16))
+    assert [result.unique().tolist() for result in results] == [[1], [90000], [np.inf]]

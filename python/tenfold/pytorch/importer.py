@@ -39,6 +39,8 @@ def _assertion(condition: Any, message: str = "an assertion failed") -> Tensor:
 _ASSERTIONS = dict.fromkeys(("_assert_async", "_assert_async.msg", "_assert_scalar"), _assertion)
 TABLE = IN_RESULT_TYPE | COMPARISONS | AS_GIVEN | LAYERS | ATTENTION | RECURRENT | MOVEMENT | INDEXING
 TABLE |= BY_LAYOUT | _ASSERTIONS
+_VIEWS = "view _unsafe_view permute expand unsqueeze squeeze.dims slice select.int clone alias"
+_PASS_ON = [*_VIEWS.split(), "amax", "amin"]  # They give elements of their input as they are.
 
 
 def _key_of(target: Any) -> str | None:
@@ -104,10 +106,22 @@ def _typed(result: Any, like: Any) -> Any:
     return tensor
 
 
-def _convert(node: Any, values: dict[Any, Any]) -> Any:
+def _may_skip_rounding(node: Any, unrounded: dict[Any, Tensor]) -> bool:
+    """As in Inductor, halves stay float32 within a chain of maps, reductions and views, unless cast."""
+    key = _key_of(node.target)
+    if not isinstance(recorded(node), torch.Tensor) or not recorded(node).is_floating_point():
+        return False
+    if key == "_to_copy":
+        return bool(recorded(node).element_size() > 2)
+    return key in IN_RESULT_TYPE or (key in _PASS_ON and node.all_input_nodes[0] in unrounded)
+
+
+def _convert(node: Any, values: dict[Any, Any], unrounded: dict[Any, Tensor]) -> Any:
+    """`unrounded` has the float32 values of some nodes in 16 bits, and may get this one's."""
     if any(values[source] is None for source in node.all_input_nodes):
         raise Unsupported("the type of an argument is not supported")
-    args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), values.__getitem__)
+    wide = unrounded if _may_skip_rounding(node, unrounded) else {}
+    args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), lambda x: wide.get(x, values[x]))
     like, key = recorded(node), _key_of(node.target)
     if node.target is operator.getitem:
         return args[0][args[1]]
@@ -128,9 +142,16 @@ def _convert(node: Any, values: dict[Any, Any]) -> Any:
         args = [as_tensor(v, working) if isinstance(v, Tensor) or key in COMPARISONS else v for v in args]
     try:
         entry = TABLE[key](*torch.fx.node.map_arg(node.args, recorded)) if key in BY_LAYOUT else TABLE[key]
-        results = _typed(entry(*args, **kwargs), like)
+        results = _typed(exact := entry(*args, **kwargs), like)
     except TypeError as error:
         raise Unsupported(f"these arguments are not supported: {error}") from None
+    if (
+        wide is unrounded
+        and isinstance(exact, Tensor)
+        and exact.dtype == FLOAT32
+        and like.element_size() == 2
+    ):
+        unrounded[node] = exact
     for user in node.users:
         if user.target is operator.getitem and user.users and results[user.args[1]] is None:
             raise Unsupported(f"its result {user.args[1]} is not supported")
@@ -139,6 +160,7 @@ def _convert(node: Any, values: dict[Any, Any]) -> Any:
 
 def convert(module: Any, inputs: list[Any]) -> Converted:
     values: dict[Any, Any] = {}
+    unrounded: dict[Any, Tensor] = {}
     missing: dict[Any, str] = {}
     given = iter(inputs)
     for node in module.graph.nodes:
@@ -158,7 +180,7 @@ def convert(module: Any, inputs: list[Any]) -> Converted:
         elif node.users or node.target is not operator.getitem:
             try:
                 with _compiler.Source(f"node '{node.name}' ({node.target})"):
-                    values[node] = _convert(node, values)
+                    values[node] = _convert(node, values, unrounded)
             except InternalError:
                 raise
             except Error as error:
