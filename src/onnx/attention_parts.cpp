@@ -1,7 +1,6 @@
 #include "onnx/attention_parts.h"
 
 #include "expr/index.h"
-#include "graph/formula.h"
 #include "ops/checks.h"
 #include "ops/ops.h"
 #include "ops/positions.h"
@@ -35,13 +34,9 @@ Tensor soft_capped(Use& n, const Tensor& scores) {
   return cap > 0 ? ops::tanh(scores / cap) * cap : scores;
 }
 
-Tensor first_rows(const Tensor& values, const Tensor& lengths) {
-  const auto element = [&](const Index& i) { return select(i[2] < lengths(i[0]), values(i), 0); };
-  return compute(values.shape(), element, "first_rows");
-}
-
-Tensor weighted_values(const Tensor& weights, const Tensor& values) {
-  return ops::matmul(weights, shared_by(ops::astype(values, weights.dtype()), weights.dim(1), 1));
+Tensor weighted_values(const Tensor& weights, const Tensor& values, const Tensor& lengths) {
+  const Tensor rows = shared_by(ops::astype(values, weights.dtype()), weights.dim(1), 1);
+  return lengths.defined() ? ops::weighted_rows(weights, rows, lengths) : ops::matmul(weights, rows);
 }
 
 }  // namespace tenfold::onnx

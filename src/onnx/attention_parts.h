@@ -20,8 +20,7 @@ Tensor as_bias(const Tensor& allowed, DType dtype);
 Tensor attention_scores(const Tensor& queries, const Tensor& keys, std::optional<double> scale);
 /// `scores` squeezed into the range that the node's attribute "softcap" gives, if any.
 Tensor soft_capped(Use& n, const Tensor& scores);
-/// `values` with zeros after the first `lengths` rows of each sample. A weight of 0 would not hide a NaN there.
-Tensor first_rows(const Tensor& values, const Tensor& lengths);
-Tensor weighted_values(const Tensor& weights, const Tensor& values);
+/// With `lengths`, only that many rows of each sample are read, since a weight of 0 would not hide a NaN in the others.
+Tensor weighted_values(const Tensor& weights, const Tensor& values, const Tensor& lengths = {});
 
 }  // namespace tenfold::onnx

@@ -251,7 +251,7 @@ Tensors group_query_attention(Use& n) {
   const Tensor scores = biased(soft_capped(n, scores_of(n, parts[0], used(keys))), n.optional(10));
   const Tensor hidden = ops::asarray(lowest(scores.dtype()), scores.dtype());
   const Tensor weights = softmax_with_sink(n, ops::where(visible_keys(n, positions, last, total), scores, hidden));
-  const Tensor attended = weighted_values(weights, first_rows(used(values), last + 1));
+  const Tensor attended = weighted_values(weights, used(values), last + 1);
   return {ops::astype(heads_last(attended), n[0].dtype()), keys, values};
 }
 

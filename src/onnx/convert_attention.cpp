@@ -89,7 +89,7 @@ Tensors attention(Use& n) {
   const Tensors stages = {scores, capped, biased, weights};
   const int64_t shown = n.integer("qk_matmul_output_mode", 0);
   if (shown < 0 || shown >= std::ssize(stages)) fail("qk_matmul_output_mode must be from 0 to 3, not {}", shown);
-  const Tensor attended = weighted_values(weights, lengths.defined() ? first_rows(values, lengths) : values);
+  const Tensor attended = weighted_values(weights, values, lengths);
   return {like_input(n, attended), keys, values, ops::astype(stages[shown], n[0].dtype())};
 }
 

@@ -3,6 +3,7 @@
 #include "graph/loop_builder.h"
 #include "ops/data_indices.h"
 #include "ops/elementwise.h"
+#include "ops/linear_algebra.h"
 #include "ops/pointwise.h"
 #include "ops/positions.h"
 #include "ops/shape.h"
@@ -49,6 +50,26 @@ Tensor overwrite(const Tensor& cache, const Tensor& update, const Tensor& starts
   const DataIndices place(compute({cache.dim(0), length}, wanted, "places"), capacity, Negative::IsAnError);
   const auto written = [&](const Index& i) { return Update{replaced(i, along, place({i[0], i[along]})), update(i)}; };
   return scatter(cache, update.shape(), written, [](const Expr&, const Expr& value) { return value; });
+}
+
+Tensor with_zero_rows(const Tensor& weights, const Tensor& rows, const Tensor& lengths) {
+  require_type({lengths}, integers);
+  require_rank(weights, 4, "the weights");
+  require_shape(rows, {weights.dim(0), weights.dim(1), weights.dim(3), rows.dim(-1)}, "the rows");
+  require_shape(lengths, {rows.dim(0)}, "the lengths");
+  const auto element = [&](const Index& i) { return select(i[2] < cast(DType::Int64, lengths(i[0])), rows(i), 0); };
+  return matmul(weights, compute(rows.shape(), element, "first_rows"));
+}
+
+/// It makes no copy of the rows, which may be a long cache.
+Tensor skipping_rows(const Target&, const Tensor& weights, const Tensor& rows, const Tensor& lengths) {
+  if (is_half(rows.dtype())) return {};
+  const Expr k = reduce_axis(rows.dim(2));
+  const auto element = [&](const Index& i) {
+    return tenfold::sum(weights(i[0], i[1], i[2], k) * rows(i[0], i[1], k, i[3]), {k})
+        .where(k < cast(DType::Int64, lengths(i[0])));
+  };
+  return compute(replaced(weights.shape(), 3, rows.dim(3)), element, "weighted_rows");
 }
 
 Tensors recur(const Tensor& queries, const Tensor& keys, const Tensor& values, const Tensor& initial,
@@ -107,6 +128,11 @@ Tensor rotary_embedding(const Tensor& x, const Tensor& cosines, const Tensor& si
 const Builtin update_cache_op("update_cache", {"axis", "circular"}, overwrite);
 Tensor update_cache(const Tensor& cache, const Tensor& update, const Tensor& starts, int64_t axis, bool circular) {
   return update_cache_op(cache, update, starts, axis, circular);
+}
+
+const Builtin weighted_rows_op("weighted_rows", {}, with_zero_rows, "default", {{"skipping", "cpu", 1, skipping_rows}});
+Tensor weighted_rows(const Tensor& weights, const Tensor& rows, const Tensor& lengths) {
+  return weighted_rows_op(weights, rows, lengths);
 }
 
 const Builtin linear_attention_op("linear_attention", {"keep_states"}, recur);

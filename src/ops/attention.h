@@ -14,6 +14,10 @@ Tensor rotary_embedding(const Tensor& x, const Tensor& cosines, const Tensor& si
 Tensor update_cache(const Tensor& cache, const Tensor& update, const Tensor& starts, int64_t axis = -2,
                     bool circular = false);
 
+/// `weights`, [batch, heads, queries, keys], times `rows`, [batch, heads, keys, width], of which each sample has only
+/// the first `lengths`. The others may hold anything.
+Tensor weighted_rows(const Tensor& weights, const Tensor& rows, const Tensor& lengths);
+
 /// Attention by a recurrence on `state`, [batch, heads, key width, value width]. For each token, the state's rows are
 /// multiplied by `decay`, if it is given, and gain `keys` times `values`; with `rate`, times that share of what the
 /// state doesn't yet give for the key. `queries`, [batch, tokens, heads, readers, key width], then read it. Keys and

@@ -5,7 +5,7 @@ import pytest
 
 import tenfold
 from contrib_models import Fed, codes, contrib, int32
-from onnx_models import assert_close, assert_like_onnx_runtime, compiled, normal, onnx_runtime
+from onnx_models import assert_close, assert_like_onnx_runtime, both_engines, compiled, normal, onnx_runtime
 
 HEADS, WIDTH = 4, 16
 HIDDEN = HEADS * WIDTH
@@ -263,14 +263,15 @@ def test_group_query_attention(more, options):
                 assert_close(actual[sample, ..., :length, :], expected[sample, ..., :length, :], atol=1e-5)
 
 
+@both_engines
 @pytest.mark.parametrize("filling", [np.nan, np.inf])
-def test_group_query_attention_reads_no_row_beyond_a_length(filling):
+def test_group_query_attention_reads_no_row_beyond_a_length(filling, engine):
     model = grouped_model()
     feed = grouped_feed(model, [9, 4, 1], 1, 12)
     expected = onnx_runtime(model)(feed)[0]
     for sample, last in enumerate(feed["last"]):
         feed["past_k"][sample, :, last:] = feed["past_v"][sample, :, last:] = filling
-    assert_close(compiled(model)(feed)[0], expected, atol=1e-5)
+    assert_close(engine(model)(feed)[0], expected, atol=1e-5)
 
 
 def test_group_query_attention_checks_its_lengths():
