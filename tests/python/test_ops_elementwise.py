@@ -83,9 +83,8 @@ def test_integer_division_by_zero_fails_the_call(op, attributes, engine):
     with pytest.raises(tenfold.InvalidInput, match="integer division by zero"):
         run(feed)
     for zeros in (feed["b"], np.int32(0)):
-        run = engine(one_node(op, {"a": feed["a"]}, zeros, **attributes))
-        with pytest.raises(tenfold.InvalidInput, match="integer division by zero"):
-            run({"a": feed["a"]})
+        with pytest.raises((tenfold.InvalidModel, tenfold.InvalidInput), match="integer division by zero"):
+            engine(one_node(op, {"a": feed["a"]}, zeros, **attributes))({"a": feed["a"]})
 
 
 def test_division_by_a_size_of_zero_fails_the_call():

@@ -359,6 +359,12 @@ HALF = Dim("half")
         (lambda x, y: x * 2 if y.numel() < 8 else x, [Dim.AUTO] * 2, (3, 7), (3, 8)),
         (lambda x, y: x * 2 if x.numel() == y.numel() + 4 else x, [Dim.AUTO] * 2, (7, 3), (8, 3)),
         (lambda x, y: x * 2 if x.numel() % 2 == 0 else x, [2 * HALF, Dim.AUTO], (6, 4), (7, 4)),
+        (
+            lambda x, y: x * 2 if torch.sym_max(x.numel(), y.numel()) % 2 == 0 else x,
+            [Dim.AUTO] * 2,
+            (3, 4),
+            (4, 5),
+        ),
         (lambda x, y: x * 2, [HALF + 4, HALF], (14, 10), (14, 9)),
     ],
 )
@@ -379,7 +385,8 @@ def test_guards_on_nested_and_named_inputs():
     shapes = torch.export.ShapesCollection()
     for tensor in (args[0]["x"][1], args[1], kwargs["named"]):
         shapes[tensor] = {0: Dim.AUTO}
-    model = tenfold.compile(torch.export.export(Function(function), args, kwargs, dynamic_shapes=shapes))
+    program = torch.export.export(Function(function), args, kwargs, dynamic_shapes=shapes)
+    model = tenfold.compile(tenfold.Graph.from_json(tenfold.Graph.from_onnx(program).to_json()))
     assert model(*map(torch.ones, (6, 5, 4))).tolist() == [2] * 6
     for sizes in [(6, 6, 4), (6, 5, 5)]:
         with pytest.raises(tenfold.InvalidInput, match="it was exported for sizes"):
@@ -460,6 +467,13 @@ def test_integer_division_by_zero_fails_the_call(divide):
     for zero in (b, 0):
         with pytest.raises(tenfold.InvalidInput, match="integer division by zero"):
             compiled(a, zero)
+
+
+def test_a_python_number_divided_by_zero_fails_the_call():
+    compiled = whole(lambda x, n: x + 7 // n, dynamic=True)
+    assert compiled(torch.ones(2), 3).tolist() == [3, 3]
+    with pytest.raises(tenfold.InvalidInput, match="division by zero"):
+        compiled(torch.ones(2), 0)
 
 
 def test_logarithms_are_exact_at_powers():

@@ -48,6 +48,7 @@ _BINARY: dict[str, Callable[[Any, Any], Any]] = {
     pair.split(":")[0]: getattr(operator, pair.split(":")[1]) for pair in f"{_SAME} {_COMPARISONS}".split()
 }
 _BINARY |= {"Div": lambda a, b: _real(a) / _real(b), "max": te.maximum, "min": te.minimum}
+_BINARY |= {"torch.sym_max": te.maximum, "torch.sym_min": te.minimum}
 
 
 def _parts(node: ast.expr) -> tuple[str, list[ast.expr]]:
@@ -70,6 +71,8 @@ def _evaluate(text: str, sizes: Mapping[str, Any]) -> Any:
     def value(node: ast.expr) -> Any:
         if isinstance(node, ast.Constant) and isinstance(node.value, int | float):
             return _real(node.value) if isinstance(node.value, float) else as_expr(node.value)
+        if isinstance(node, ast.IfExp):
+            return te.select(value(node.test), value(node.body), value(node.orelse))
         key, operands = _parts(node)
         if key in _UNARY and len(operands) == 1:
             return _UNARY[key](value(operands[0]))

@@ -15,7 +15,7 @@ from tenfold.pytorch.elementwise import AS_GIVEN, COMPARISONS, IN_RESULT_TYPE
 from tenfold.pytorch.indexing import INDEXING
 from tenfold.pytorch.layers import LAYERS
 from tenfold.pytorch.movement import BY_LAYOUT, MOVEMENT
-from tenfold.pytorch.numbers import NUMBER, ON_NUMBERS, example_of, fixed, size_from
+from tenfold.pytorch.numbers import NUMBER, ON_NUMBERS, example_of, fixed, may_be_zero, size_from
 from tenfold.pytorch.recurrent import RECURRENT
 from tenfold.pytorch.tensors import dtype_from, to_array
 from tenfold.values import Expr, Tensor
@@ -137,6 +137,20 @@ def _convert(node: Any, values: dict[Any, Any]) -> Any:
     return results
 
 
+def _checks(values: dict[Any, Any]) -> list[Tensor]:
+    """The graph's assertions, and that it divides no Python number by zero."""
+    divisors = [
+        node.args[1]
+        for node in values
+        if node.target in (operator.floordiv, operator.mod, operator.truediv) and node.args[1] in values
+    ]
+    return [values[node] for node in values if _key_of(node.target) in _ASSERTIONS] + [
+        _assertion(values[node] != 0, "division by zero")
+        for node in dict.fromkeys(divisors)
+        if may_be_zero(recorded(node))
+    ]
+
+
 def convert(module: Any, inputs: list[Any]) -> Converted:
     values: dict[Any, Any] = {}
     missing: dict[Any, str] = {}
@@ -149,9 +163,8 @@ def convert(module: Any, inputs: list[Any]) -> Converted:
             values[node] = None if stand_in(value, node.name) is None else as_tensor(to_array(value))
         elif node.op == "output":
             results = torch.fx.node.map_arg(node.args[0], values.__getitem__)
-            checks = [values[each] for each in values if _key_of(each.target) in _ASSERTIONS]
             return Converted(
-                list(results) if isinstance(results, tuple | list) else [results], missing, checks
+                list(results) if isinstance(results, tuple | list) else [results], missing, _checks(values)
             )
         elif node.target is operator.getitem and node.args[0] in missing:
             values[node], missing[node] = stand_in(recorded(node), node.name), missing[node.args[0]]

@@ -72,6 +72,10 @@ def may_be_negative(number: Any) -> bool:
     return bool(number.node.shape_env.bound_sympy(number.node.expr).lower < 0)
 
 
+def may_be_zero(number: Any) -> bool:
+    return fixed(number) is None and 0 in number.node.shape_env.bound_sympy(number.node.expr)
+
+
 def example_of(value: Any) -> Any:
     """For type promotion: a plain number in place of a symbolic one, which PyTorch would otherwise fix."""
     return value.node.pytype(1) if isinstance(value, SYMBOLIC) else value
