@@ -53,7 +53,7 @@ Tensor qlinear_softmax(Use& n) {
 
 /// Unlike AveragePool, it counts what a window has beyond the padding as padding too.
 Tensor average_pool(Use& n, const Tensor& x) {
-  const Tensor usual = n.as("AveragePool", {x})[0];
+  Tensor usual = n.as("AveragePool", {x})[0];
   if (!n.flag("ceil_mode") || !n.flag("count_include_pad") || n.text("auto_pad", "NOTSET") != "NOTSET") return usual;
   const Shape size = as_exprs(n.list("kernel_shape"));
   return ops::sum_pool(x, size, n.list("strides"), as_exprs(n.list("pads")), n.list("dilations"), true) / product(size);

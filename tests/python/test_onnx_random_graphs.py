@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 
 from onnx_models import assert_close, compiled, onnx_runtime
 
-SEEDS = range(30 * int(os.environ.get("TENFOLD_TEST_SCALE", "1")))
+SEEDS = range(60 * int(os.environ.get("TENFOLD_TEST_SCALE", "1")))
 SIZES = [1, 2, 3, 4, 5, 7, 8, 16, 17, 31]
 
 
