@@ -27,7 +27,7 @@ def assigned(x: Tensor, key: Any, value: Any, mode: ScatterMode = "update") -> T
     parts = _parts(key)
     is_forward = all(not isinstance(part, slice) or as_int(part.step or 1) > 0 for part in parts)
     if is_basic(key) and is_forward and mode == "update":
-        return _assigned_to_box(x, parts, _fitted(new, as_tensor(x[key]).shape))
+        return _assigned_to_box(x, parts, fitted(new, as_tensor(x[key]).shape))
     if is_basic(key) or any(part is None or part is ... or isinstance(part, slice) for part in parts):
         return assigned_through(x, lambda whole: as_tensor(whole[key]), new, mode)
 
@@ -41,7 +41,7 @@ def assigned(x: Tensor, key: Any, value: Any, mode: ScatterMode = "update") -> T
     places = [
         ops.broadcast_to(as_tensor(i, INT64), shape[: len(shape) - x.ndim + len(parts)]) for i in indices
     ]
-    return ops.scatter_nd(x, ops.stack(places, -1), _fitted(new, shape), mode)
+    return ops.scatter_nd(x, ops.stack(places, -1), fitted(new, shape), mode)
 
 
 def assigned_through(
@@ -49,12 +49,12 @@ def assigned_through(
 ) -> Tensor:
     """With `new` written to the elements that `view` picks."""
     places = view(ops.arange(x.size).reshape(x.shape))
-    return ops.scatter_nd(x.reshape(x.size), places[..., None], _fitted(new, places.shape), mode).reshape(
+    return ops.scatter_nd(x.reshape(x.size), places[..., None], fitted(new, places.shape), mode).reshape(
         x.shape
     )
 
 
-def _fitted(new: Tensor, shape: Any) -> Tensor:
+def fitted(new: Tensor, shape: Any) -> Tensor:
     """A value may have more axes than its place, if those have size 1."""
     return ops.broadcast_to(
         ops.squeeze(new, range(new.ndim - len(shape))) if new.ndim > len(shape) else new, shape

@@ -1,26 +1,51 @@
 """The decorator: which arguments become inputs, and when a function is traced again."""
 
+import dataclasses
 import functools
+import gc
+import hashlib
 import inspect
-import traceback
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from types import MethodType
+import itertools
+from collections.abc import Callable, Sequence
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
 from tenfold import te
 from tenfold.compiler import compile
-from tenfold.errors import Error, InvalidInput, Unsupported
+from tenfold.errors import InvalidInput, Unsupported
 from tenfold.graph import Graph
-from tenfold.operands import as_tensor
-from tenfold.tracing.sizes import SizeNeeded, measured
-from tenfold.tracing.tracer import Tracer, unwrap
+from tenfold.tracing.observer import observing
+from tenfold.tracing.results import Results
+from tenfold.tracing.snapshot import Snapshot
+from tenfold.tracing.trace import Trace, current
+from tenfold.tracing.tracer import PLAIN_ARRAYS, Array, Number, Scalar
 from tenfold.values import Expr
 
-_Place = tuple[int, int]  # An argument's position, and one of its axes.
-_DYNAMIC = np.ndarray | np.generic | float
+_MOST_VARIANTS = 32  # Each holds code, constants and a file descriptor.
+_clock = itertools.count()
+
+
+@dataclasses.dataclass(eq=False)
+class _Variant:
+    """One compilation. It serves the calls that have its `sizes`, for as long as its `snapshot` holds."""
+
+    sizes: list[tuple[int, int, int]]  # An argument's position, one of its axes, and the size of that.
+    inputs: list[int]  # Positions of arguments.
+    snapshot: Snapshot
+    build: Callable[[Sequence[Any]], Any]
+    model: Any = None
+    digest: bytes | None = None  # Of its graph, once it has been seen to go stale.
+    last_use: int = 0
+
+    def fits(self, values: tuple[Any, ...]) -> bool:
+        return not self.sizes or all(values[at].shape[axis] == size for at, axis, size in self.sizes)
+
+    def run(self, values: tuple[Any, ...]) -> Any:
+        self.last_use = next(_clock)
+        arrays = self.model(*[values[at] for at in self.inputs])
+        return self.build(arrays if type(arrays) is tuple else (arrays,))
 
 
 class Jitted:
@@ -30,147 +55,163 @@ class Jitted:
         functools.update_wrapper(self, function)
         self._function = function
         self._options = options
-        self._families: dict[tuple[Any, ...], _Family] = {}
-
-    @property
-    def compilations(self) -> int:
-        """How many times it has been compiled."""
-        return sum(len(family.compiled) for family in self._families.values())
+        self._variants: dict[tuple[Any, ...], list[_Variant]] = {}
+        self.compilations = 0  # How many times it has been compiled.
 
     def __get__(self, instance: object, owner: object = None) -> Any:
         return self if instance is None else MethodType(self, instance)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        values = (*args, *kwargs.values())
-        if any(isinstance(value, Tracer) for value in values):
+        if current.get() is not None:
             return self._function(*args, **kwargs)
+        values = (*args, *kwargs.values())
         key = (*map(_kind_of, values), *kwargs)
         try:
-            family = self._families.get(key) or self._families.setdefault(key, _Family([], {}))
+            variants = self._variants.get(key, ())
         except TypeError:
             raise InvalidInput("each argument must be a NumPy array, a number, or hashable") from None
-        run = family.compiled.get(family.sizes(values))
-        if run is None:
-            graph, rebuild = self._trace(family, values, list(kwargs))
-            model = compile(graph, **self._options)
-            run = family.compiled[family.sizes(values)] = lambda inputs: rebuild(model(*inputs))
-        return run([np.float64(v) if type(v) is float else v for v in values if isinstance(v, _DYNAMIC)])
+        stale = None
+        for variant in variants:
+            if variant.fits(values):
+                if variant.snapshot.holds():
+                    return variant.run(values)
+                stale = variant
+        return self._compile(key, values, list(kwargs), stale).run(values)
 
     def graph(self, *args: Any, **kwargs: Any) -> Graph:
         """The graph that it compiles for arguments like these."""
-        return self._trace(_Family([], {}), (*args, *kwargs.values()), list(kwargs))[0]
+        return _trace(self._function, (*args, *kwargs.values()), list(kwargs))[0]
 
-    def _trace(
-        self, family: "_Family", values: tuple[Any, ...], keywords: list[str]
-    ) -> tuple[Graph, Callable[[Any], Any]]:
-        """Starts again, with more dimensions fixed, whenever the function needs a size as an integer."""
-        count = len(values) - len(keywords)
-        names = _positional_names(self._function, count) + keywords
-        while True:
-            dims: dict[str, _Place] = {}
-            inputs, arguments = [], list(values)
-            for position, value in enumerate(values):
-                if not isinstance(value, _DYNAMIC):
-                    continue
-                shape: list[Any] = list(np.shape(value))
-                for axis in range(len(shape)):
-                    if (position, axis) not in family.fixed:
-                        shape[axis] = f"{names[position]}.shape[{axis}]"
-                        dims[shape[axis]] = (position, axis)
-                inputs.append(te.placeholder(shape, np.result_type(value), names[position]))
-                is_weak = type(value) is float
-                traced = Expr(inputs[-1][()]._raw, weak=True) if is_weak else inputs[-1]
-                arguments[position] = Tracer(traced, is_input=True)
-            outer = measured.set([])
-            try:
-                result = self._function(
-                    *arguments[:count], **dict(zip(keywords, arguments[count:], strict=True))
-                )
-                leaves = [as_tensor(unwrap(leaf), leaf.dtype) for leaf in _arrays_in(result)]
-                return Graph(inputs, leaves, measured=measured.get()), functools.partial(
-                    _rebuild, _replace_arrays(result, lambda: _HOLE)
-                )
-            except SizeNeeded as needed:
-                places = [place for name, place in dims.items() if name in str(needed)]
-                if not places:
-                    refusal = Unsupported(
-                        "cannot use a size that comes from data as a Python number: use .shape"
-                    )
-                    raise _at_users_line(refusal.with_traceback(needed.__traceback__)) from None
-                family.fixed += places
-            except Error as error:
-                raise _at_users_line(error) from None
-            finally:
-                measured.reset(outer)
+    def _compile(
+        self, key: tuple[Any, ...], values: tuple[Any, ...], keywords: list[str], stale: _Variant | None
+    ) -> _Variant:
+        graph, variant = _trace(self._function, values, keywords)
+        if stale or not variant.snapshot.holds():
+            variant.digest = hashlib.sha256(graph.to_json().encode()).digest()
+        if stale and stale.digest == variant.digest:
+            variant.model = stale.model
+        else:
+            variant.model = compile(graph, **self._options)
+            self.compilations += 1
+
+        # Other threads may be reading the table, so it is replaced and never changed.
+        kept = [(k, v) for k, variants in self._variants.items() for v in variants if v is not stale]
+        kept.sort(key=lambda entry: entry[1].last_use, reverse=True)
+        table = {key: [variant]}
+        for its_key, other in kept[: _MOST_VARIANTS - 1]:
+            table.setdefault(its_key, []).append(other)
+        self._variants = table
+        return variant
 
 
-@dataclass
-class _Family:
-    """The compilations for one set of types and ranks. They differ in the sizes that had to be fixed."""
+def _trace(
+    function: Callable[..., Any], values: tuple[Any, ...], keywords: list[str]
+) -> tuple[Graph, _Variant]:
+    count = len(values) - len(keywords)
+    names = _positional_names(function, count) + keywords
+    inputs = [at for at, value in enumerate(values) if _is_input(value)]
+    trace, snapshot = Trace(), Snapshot()
+    snapshot.add([function, *(value for value in values if not _is_input(value))])
 
-    fixed: list[_Place]
-    compiled: dict[tuple[int, ...], Callable[[list[Any]], Any]]
+    def run() -> Results:
+        arguments = [
+            _tracer(trace, v, name) if _is_input(v) else v for v, name in zip(values, names, strict=True)
+        ]
+        with observing(trace, snapshot):
+            result = function(*arguments[:count], **dict(zip(keywords, arguments[count:], strict=True)))
+        return Results(result)
 
-    def sizes(self, values: tuple[Any, ...]) -> tuple[int, ...]:
-        return tuple(values[position].shape[axis] for position, axis in self.fixed)
+    outer = current.set(trace)
+    try:
+        results = run()
+    except Exception:
+        if trace.refusal is None:
+            raise
+    finally:
+        current.reset(outer)
+    if trace.refusal is not None:
+        raise trace.refusal from None
+    _refuse_escapes(trace, function)
+
+    snapshot.is_complete &= results.is_reusable
+    axes = [(at, axis, size) for at in inputs for axis, size in enumerate(np.shape(values[at]))]
+    sizes = [(at, axis, size) for at, axis, size in axes if _dimension(names[at], axis) in trace.fixed]
+    return trace.graph(results.outputs), _Variant(sizes, inputs, snapshot, results.build)
+
+
+def _tracer(trace: Trace, value: Any, name: str) -> Any:
+    sizes = {_dimension(name, axis): size for axis, size in enumerate(np.shape(value))}
+    trace.sizes |= sizes
+    trace.inputs.append(x := te.placeholder(list(sizes), np.result_type(value), name))
+    if type(value) is float:
+        return Number(Expr(x[()]._raw, weak=True))
+    return Scalar(x) if isinstance(value, np.generic) else Array(x, is_input=True)
+
+
+def _dimension(name: str, axis: int) -> str:
+    return f"{name}.shape[{axis}]"
+
+
+def _refuse_escapes(trace: Trace, function: Callable[..., Any]) -> None:
+    if any(tracer() is not None for tracer in trace.tracers):
+        gc.collect()
+    if any(tracer() is not None for tracer in trace.tracers):
+        raise Unsupported(
+            f"cannot trace {getattr(function, '__name__', function)}: it keeps a traced value in an object; "
+            "return it, alone or in a tuple, list, dict or dataclass"
+        )
+
+
+def _is_input(value: Any) -> bool:
+    return type(value) is float or isinstance(value, np.ndarray | np.number | np.bool_) or _is_narrow(value)
+
+
+def _is_narrow(value: Any) -> bool:
+    """A scalar of ml_dtypes."""
+    return isinstance(value, np.generic) and type(value).__module__ == "ml_dtypes"
 
 
 def _kind_of(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        if isinstance(value, np.ma.MaskedArray | np.matrix):
-            raise InvalidInput(f"a {type(value).__name__} has rules of its own, and cannot be traced")
+    """Arguments of one kind share their code."""
+    kind = type(value)
+    if kind in PLAIN_ARRAYS:
         return value.dtype, value.ndim
-    return (
-        (float,)
-        if isinstance(value, float)
-        else (type(value), repr(value) if type(value) is tuple else "", value)
-    )
+    if kind is float:
+        return kind
+    if isinstance(value, np.ndarray):
+        raise InvalidInput(f"a {kind.__name__} has rules of its own, and cannot be traced: use np.asarray")
+    return kind if isinstance(value, np.generic) and _is_input(value) else _fixed_kind(value)
+
+
+def _fixed_kind(value: Any) -> Any:
+    """Finer than `==`, which confuses 1 with True and 0.0 with -0.0, and may ignore an attribute."""
+    kind: Any = type(value)
+    if kind.__eq__ is object.__eq__ or kind in (int, bool, str):
+        return kind, value
+    if isinstance(value, float | complex | np.generic):
+        return kind, repr(value)
+    if isinstance(value, tuple | frozenset):
+        return kind, *map(_fixed_kind, value)
+    if dataclasses.is_dataclass(kind) and kind.__hash__ is not None:
+        members = [getattr(value, field.name) for field in dataclasses.fields(kind)]
+        return kind, value, *(id(m) if m.__hash__ is None else _fixed_kind(m) for m in members)
+    has_own_equality = isinstance(kind.__eq__, FunctionType) and hasattr(value, "__dict__")
+    return kind, value, id(value) if has_own_equality else None
 
 
 def _positional_names(function: Callable[..., Any], count: int) -> list[str]:
-    parameters = inspect.signature(function).parameters.values()
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except ValueError:  # A function in C may have none.
+        parameters = []
     named = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     return [named[i] if i < len(named) else f"args[{i}]" for i in range(count)]
-
-
-def _at_users_line(error: Error) -> Error:
-    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-        if frame.f_globals.get("__name__", "").partition(".")[0] not in ("tenfold", "numpy"):
-            error.args = (f"{frame.f_code.co_filename}:{line}: {error}",)
-            break
-    return error
-
-
-# Results may be nested in tuples, lists and dicts.
-
-_HOLE = object()
-
-
-def _replace_arrays(tree: Any, fresh: Callable[[], Any]) -> Any:
-    if isinstance(tree, dict):
-        return {key: _replace_arrays(value, fresh) for key, value in tree.items()}
-    if isinstance(tree, tuple | list):
-        return getattr(tree, "_make", type(tree))([_replace_arrays(item, fresh) for item in tree])
-    return fresh() if tree is _HOLE or isinstance(tree, Tracer | np.ndarray) else tree
-
-
-def _arrays_in(tree: Any) -> Iterator[Any]:
-    if isinstance(tree, dict | tuple | list):
-        for item in tree.values() if isinstance(tree, dict) else tree:
-            yield from _arrays_in(item)
-    elif isinstance(tree, Tracer | np.ndarray):
-        yield tree
-
-
-def _rebuild(tree: Any, results: Any) -> Any:
-    arrays = (a if a.ndim else a[()] for a in (results if isinstance(results, tuple) else [results]))
-    return _replace_arrays(tree, lambda: next(arrays))
 
 
 def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Compiles a function of NumPy arrays on its first call, once for each set of types and ranks.
 
-    Arrays and floats are inputs. Any other argument is fixed in the code, as are arrays that the function
-    reads from outside. `options` are those of `tenfold.compile`, such as `threads`.
+    Arrays and floats are inputs. Any other argument is fixed in the code, as is what the function reads from
+    outside; a change to those compiles it again. `options` are those of `tenfold.compile`, such as `threads`.
     """
     return functools.partial(Jitted, options=options) if function is None else Jitted(function, options)

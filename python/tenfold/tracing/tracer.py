@@ -1,88 +1,335 @@
-"""What a traced function gets in place of an array.
+"""What a traced function gets in place of an array, a NumPy scalar or a Python number.
 
-It answers NumPy's protocols by adding nodes to a graph.
+Each answers NumPy's protocols by adding nodes to a graph.
 """
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Callable, Iterator
+from itertools import filterfalse
 from typing import Any
+from weakref import ref
 
 import numpy as np
 
-from tenfold import ops
 from tenfold.dtypes import DType
-from tenfold.errors import InvalidModel, Unsupported
-from tenfold.operands import as_operand, as_tensor, is_weak
-from tenfold.tracing import functions, ufuncs
+from tenfold.errors import Error, InvalidModel, Unsupported
+from tenfold.operands import is_scalar, is_weak
+from tenfold.tracing import casts, functions, keys, python_numbers, ufuncs
 from tenfold.tracing.assignment import assigned, is_basic
-from tenfold.tracing.sizes import concrete, shape_of
+from tenfold.tracing.trace import active, concrete, current, users_line
 from tenfold.values import Expr, Tensor
+
+PLAIN_ARRAYS = (np.ndarray, np.memmap)
 
 
 def unwrap(value: Any) -> Any:
     """Tensors and scalars in place of tracers, at any depth."""
+    if isinstance(value, Tracer):
+        return value._read()
     if isinstance(value, slice):
-        return slice(unwrap(value.start), unwrap(value.stop), concrete(unwrap(value.step)))
+        start, stop = (v if is_weak(v) else concrete(v) for v in unwrap((value.start, value.stop)))
+        return slice(start, stop, concrete(unwrap(value.step)))
     if isinstance(value, tuple | list):
         return (tuple if isinstance(value, tuple) else list)(map(unwrap, value))
-    return value.value if isinstance(value, Tracer) else value
+    is_array = hasattr(type(value), "__array_priority__") and not isinstance(value, np.generic)
+    if is_array and type(value) not in PLAIN_ARRAYS:
+        raise Unsupported(f"a {type(value).__name__} has rules of its own, and cannot be traced")
+    return value
 
 
-def _wrap(value: Any) -> Any:
+def _wrap(value: Any, as_array: bool = False) -> Any:
+    """A result with no axes is a scalar, unless `as_array`."""
     if isinstance(value, tuple | list):
-        return tuple(map(_wrap, value))
-    if isinstance(value, Expr) and not is_weak(value):
-        return Tracer(as_tensor(value))
-    return Tracer(value) if isinstance(value, Tensor | Expr) else value
+        return type(value)(_wrap(item, as_array) for item in value)
+    if not isinstance(value, Tensor | Expr):
+        return value
+    if is_weak(value):
+        return Number(value)
+    x = casts.array(value)
+    return Array(x) if x.ndim or as_array else Scalar(x)
 
 
-def _operator(python: Callable[..., Any], ufunc: np.ufunc, reflected: bool = False) -> Any:
+def _step(method: Callable[..., Any]) -> Any:
+    """Makes whatever goes wrong in `method` a refusal that names the user's line, and ends the trace."""
+
+    @functools.wraps(method)
+    def step(*args: Any, **kwargs: Any) -> Any:
+        trace = active()
+        if trace.is_in_tracer:
+            return method(*args, **kwargs)
+        trace.is_in_tracer = True
+        try:
+            return method(*args, **kwargs)
+        except Exception as error:
+            refusal = error if isinstance(error, Error) else Unsupported(f"cannot trace this use: {error}")
+            if not str(refusal).startswith(users_line()):
+                refusal.args = (users_line() + str(refusal),)
+            trace.refusal = trace.refusal or refusal
+            raise refusal from None
+        finally:
+            trace.is_in_tracer = False
+
+    return step
+
+
+def _operator(python: Callable[..., Any], ufunc: Any, reflected: bool = False) -> Any:
     def method(self: Tracer, *others: Any) -> Any:
         operands = (*others, self) if reflected else (self, *others)
-        # Sizes and float arguments stand for Python numbers, and arithmetic on those gives another.
-        return _wrap(python(*unwrap(operands))) if all(map(is_weak, unwrap(operands))) else ufunc(*operands)
+        values = unwrap(operands)
+        if all(map(is_weak, values)):
+            return _wrap(python_numbers.apply(python, *values))
+        if type(self) is Number and not all(hasattr(value, "dtype") for value in values):
+            return python(*map(concrete, values))  # Such as [0] * size, or size == None.
+        if type(self) is Scalar and python is operator.mul and isinstance(others[0], list | tuple):
+            raise Unsupported("cannot trace a scalar times a list, which may repeat it: use np.array")
+        return ufunc(*operands)
 
-    return method
+    return _step(method)
 
 
-def _arithmetic(python: Callable[..., Any], ufunc: np.ufunc) -> tuple[Any, Any, Any]:
-    plain = _operator(python, ufunc)
+def _arithmetic(python: Callable[..., Any], ufunc: Any) -> tuple[Any, Any]:
+    return _operator(python, ufunc), _operator(python, ufunc, reflected=True)
 
-    def in_place(self: Tracer, other: Any) -> Any:
-        return ufunc(self, other, out=(self,)) if self.ndim else plain(self, other)
 
-    return plain, _operator(python, ufunc, reflected=True), in_place
+def _in_place(ufunc: np.ufunc) -> Any:
+    return lambda self, other: ufunc(self, other, out=(self,))
+
+
+def _conversion(convert: Any) -> Any:
+    return _step(lambda self, *args: convert(concrete(self._value), *args))
 
 
 def _method(function: Any) -> Any:
     return lambda self, *args, **kwargs: function(self, *args, **kwargs)
 
 
+def _power(base: Any, exponent: Any) -> Any:
+    """Unlike the ufunc, an array's operator squares bools in int8, and a scalar's never takes a root."""
+    is_square = type(base) is Array and base.dtype == bool and type(exponent) is int and exponent == 2
+    result = np.square(base) if is_square else np.power(base, exponent)
+    if type(result) is Scalar and result.dtype.kind == "f" and Array not in (type(base), type(exponent)):
+        return np.where(np.equal(base, -np.inf) & np.equal(exponent, 0.5), np.inf, result)[()]
+    return result
+
+
+@_step
+def _refuse(message: str) -> Any:
+    raise Unsupported(message)
+
+
 class Tracer:
-    """An array, or a Python number whose value is not known yet.
+    """A value that is not known yet. To `isinstance` it is what it stands for."""
 
-    A write replaces its tensor. A slice is a view, as in NumPy: it reads and writes through its base.
-    """
-
-    def __init__(self, value: Tensor | Expr, *, is_input: bool = False) -> None:
+    def __init__(self, value: Any) -> None:
         self._value = value
-        self._is_input = is_input
-        self._base: Tracer | None = None
-        self._base_value: Tensor | Expr | None = None  # What the base held when `_value` was derived from it.
-        self._key: Any = None  # In a tuple, if the view is a slice.
+        active().tracers.append(ref(self))
+
+    def _read(self) -> Any:
+        return self._value
+
+    @_step
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **kwargs: Any
+    ) -> Any:
+        values = unwrap(inputs)
+        if method == "at":
+            out = inputs
+        if out is not None and type(out[0]) is not Array:
+            raise Unsupported(
+                "cannot write to an ordinary array: use a = a + b, or make it with np.zeros_like or like="
+            )
+        if method == "at":
+            values = (values[0], out[0]._checked(inputs[1]), *values[2:])
+        result = ufuncs.apply(ufunc, method, values, {name: unwrap(kwargs[name]) for name in kwargs})
+        if out is None:
+            return _wrap(result)
+        is_elementwise = method == "__call__" and ufunc is not np.matmul
+        if is_elementwise:
+            for value in filterfalse(is_scalar, values):
+                keys.require_broadcast(casts.array(value), out[0]._read(), (...,))
+        out[0]._write_result(result, ufunc, may_broadcast=is_elementwise)
+        return None if method == "at" else out[0]
+
+    @_step
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        result = functions.apply(function, unwrap(args), {name: unwrap(kwargs[name]) for name in kwargs})
+        source = functions.viewed(function, args, kwargs)
+        if source is None or type(source) in (Scalar, Number):
+            is_reshaped = type(source) is Number and function not in (np.flip, np.einsum)
+            return _wrap(result, is_reshaped or function in functions.GIVE_ARRAYS)
+        base = source if type(source) is Array else Array(casts.array(unwrap(source)), is_input=True)
+        if isinstance(result, list):
+            return list(map(base._view, result))
+        return _wrap(result) if function in (np.flip, np.einsum) and not result.ndim else base._view(result)
+
+    __bool__, __index__, __int__, __float__ = map(_conversion, (bool, operator.index, int, float))
+    __complex__, __str__, __format__, __hash__ = map(_conversion, (complex, str, format, hash))
+    __round__, __trunc__, __floor__, __ceil__ = map(_conversion, (round, math.trunc, math.floor, math.ceil))
+
+    @_step
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        return np.array(concrete(self._value), dtype)
+
+    def __divmod__(self, other: Any) -> Any:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> Any:
+        return other // self, other % self
+
+    def __copy__(self) -> Any:
+        return type(self)(self._read())
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self.__copy__()
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and hasattr(self.__class__, name):
+            _refuse(f"cannot trace {self.__class__.__name__}.{name}")
+        raise AttributeError(f"'{self.__class__.__name__}' object has no attribute '{name}'")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_"):
+            _refuse(f"cannot trace an assignment to .{name}")
+        object.__setattr__(self, name, value)
+
+    def __repr__(self) -> str:
+        is_size = is_weak(self._value) and not self._value._raw.loads()
+        return str(self) if is_size and current.get() else f"<traced {self._value}>"
+
+    __add__, __radd__ = _arithmetic(operator.add, np.add)
+    __sub__, __rsub__ = _arithmetic(operator.sub, np.subtract)
+    __mul__, __rmul__ = _arithmetic(operator.mul, np.multiply)
+    __truediv__, __rtruediv__ = _arithmetic(operator.truediv, np.divide)
+    __floordiv__, __rfloordiv__ = _arithmetic(operator.floordiv, np.floor_divide)
+    __mod__, __rmod__ = _arithmetic(operator.mod, np.remainder)
+    __pow__, __rpow__ = _arithmetic(operator.pow, _power)
+    __matmul__, __rmatmul__ = _arithmetic(operator.matmul, np.matmul)
+    __and__, __rand__ = _arithmetic(operator.and_, np.bitwise_and)
+    __or__, __ror__ = _arithmetic(operator.or_, np.bitwise_or)
+    __xor__, __rxor__ = _arithmetic(operator.xor, np.bitwise_xor)
+    __lshift__, __rlshift__ = _arithmetic(operator.lshift, np.left_shift)
+    __rshift__, __rrshift__ = _arithmetic(operator.rshift, np.right_shift)
+    __eq__, __ne__ = _operator(operator.eq, np.equal), _operator(operator.ne, np.not_equal)
+    __lt__, __le__ = _operator(operator.lt, np.less), _operator(operator.le, np.less_equal)
+    __gt__, __ge__ = _operator(operator.gt, np.greater), _operator(operator.ge, np.greater_equal)
+    __neg__, __pos__ = _operator(operator.neg, np.negative), _operator(operator.pos, np.positive)
+    __abs__, __invert__ = _operator(operator.abs, np.absolute), _operator(operator.invert, np.invert)
+
+
+class Number(Tracer):
+    """A size, a float argument, or what Python's arithmetic makes of those."""
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return {"b": bool, "i": int, "f": float}[self._value.dtype.kind]
+
+
+class _Typed(Tracer):
+    """What arrays and NumPy's scalars share."""
 
     @property
-    def value(self) -> Any:
-        if self._base is not None and self._base.value is not self._base_value:
+    def dtype(self) -> DType:
+        dtype: DType = self._value.dtype
+        return dtype
+
+    @property
+    def ndim(self) -> int:
+        return int(self._value.ndim)
+
+    shape, size = property(np.shape), property(np.size)
+
+    @_step
+    def __getitem__(self, key: Any) -> Any:
+        checked = self._checked(key)
+        result = self._read()[checked]
+        parts = key if isinstance(key, tuple) else (key,)
+        if self._is_element(key, checked):
+            return Scalar(result)
+        is_view = is_basic(checked) and not any(type(part) in (Array, np.ndarray) for part in parts)
+        return self._view(result, checked) if is_view else Array(result)
+
+    def _is_element(self, key: Any, checked: tuple[Any, ...]) -> bool:
+        parts = key if isinstance(key, tuple) else (key,)
+        return len(parts) == self.ndim and all(map(is_scalar, checked[: self.ndim]))
+
+    def _checked(self, key: Any) -> tuple[Any, ...]:
+        parts = unwrap(list(key) if isinstance(key, tuple) else [key])
+        return keys.checked(self._read(), [p[()] if getattr(p, "ndim", None) == 0 else p for p in parts])
+
+    def _view(self, value: Tensor, key: Any = None) -> Array:
+        return Array(value)
+
+    @_step
+    def astype(self, dtype: Any, *, copy: bool = True) -> Any:
+        dtype = np.dtype(dtype)
+        return self if not copy and self.dtype == dtype else type(self)(casts.cast(self._read(), dtype))
+
+    @_step
+    def copy(self) -> Any:
+        return self.__copy__()
+
+    def reshape(self, *shape: Any, **how: Any) -> Any:
+        return np.reshape(self, shape[0] if len(shape) == 1 else shape, **how)
+
+    def transpose(self, *axes: Any) -> Any:
+        return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
+
+    def flatten(self, *args: Any, **kwargs: Any) -> Any:
+        return np.copy(np.ravel(self, *args, **kwargs))
+
+    T, mT = property(transpose), property(np.matrix_transpose)
+    all, any, argmax, argmin, clip = map(_method, (np.all, np.any, np.argmax, np.argmin, np.clip))
+    cumsum, dot, max, mean, min, prod = map(_method, (np.cumsum, np.dot, np.max, np.mean, np.min, np.prod))
+    ravel, round, squeeze, std, sum, var = map(
+        _method, (np.ravel, np.round, np.squeeze, np.std, np.sum, np.var)
+    )
+    swapaxes, take, repeat, diagonal, trace = map(
+        _method, (np.swapaxes, np.take, np.repeat, np.diagonal, np.trace)
+    )
+    argsort, cumprod, nonzero = map(_method, (np.argsort, np.cumprod, np.nonzero))
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return int(self) if ndigits is None else np.round(self, ndigits)
+
+
+class Scalar(_Typed):
+    """A NumPy scalar, which is immutable."""
+
+    __iter__ = None
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        _refuse("cannot write to a NumPy scalar")
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return self.dtype.type
+
+
+class Array(_Typed):
+    """A write replaces its tensor. A slice is a view, as in NumPy: it reads and writes through its base."""
+
+    def __init__(self, value: Tensor, *, is_input: bool = False) -> None:
+        super().__init__(value)
+        active().measured.append(value)  # A write may use its shape and none of its elements.
+        self._is_input = is_input
+        self._base: Array | None = None
+        self._base_value: Tensor | None = None  # What the base held when `_value` was derived from it.
+        self._key: tuple[Any, ...] | None = None  # If the view is a slice.
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return np.ndarray
+
+    def _read(self) -> Any:
+        if self._base is not None and self._base._read() is not self._base_value:
             if self._key is None:
-                raise Unsupported(
-                    "cannot use a reshaped or transposed array after a write to its base: copy it"
-                )
-            self._base_value = self._base.value
-            self._value = as_tensor(self._base.value[self._key[0]])
+                _refuse("cannot use a reshaped or transposed array after a write to its base: copy it")
+            self._base_value = self._base._read()
+            self._value = self._base._read()[self._key]
         return self._value
 
     def _write(self, value: Tensor) -> None:
@@ -93,150 +340,39 @@ class Tracer:
         elif self._key is None:
             raise Unsupported("cannot write through a reshaped or transposed array: copy it")
         else:
-            self._base._write(assigned(self._base.value, self._key[0], value))
+            self._base._write(assigned(self._base._read(), self._key, value))
 
-    def _view(self, value: Tensor, key: Any = None) -> Tracer:
-        view = Tracer(value)
-        view._base, view._base_value, view._key = self, self.value, key
+    def _write_result(self, result: Tensor, ufunc: np.ufunc, may_broadcast: bool) -> None:
+        """For `out=`."""
+        if not np.can_cast(result.dtype, self.dtype, "same_kind"):
+            raise InvalidModel(f"cannot write the {result.dtype} result of {ufunc.__name__} to {self.dtype}")
+        keys.require_broadcast(result, self._read(), (...,))
+        if not may_broadcast:
+            keys.require_broadcast(self._read(), result, (...,))
+        self._write(assigned(self._read(), ..., result))
+
+    def _view(self, value: Tensor, key: Any = None) -> Array:
+        view = Array(value)
+        view._base, view._base_value, view._key = self, self._read(), key
         return view
 
-    @property
-    def dtype(self) -> DType:
-        return self._value.dtype
-
-    @property
-    def shape(self) -> Any:
-        return _wrap(shape_of(self._value))
-
-    @property
-    def ndim(self) -> int:
-        return as_tensor(self._value).ndim
-
-    @property
-    def size(self) -> Any:
-        return _wrap(math.prod(shape_of(self._value)))
-
-    def __array_ufunc__(
-        self, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **kwargs: Any
-    ) -> Any:
-        result = ufuncs.apply(ufunc, method, unwrap(inputs), kwargs)
-        if method == "at":
-            out = inputs
-        if out is None:
-            return _wrap(result)
-        if not isinstance(out[0], Tracer):
-            raise Unsupported(
-                "cannot write to an ordinary array: use a = a + b, or make it with np.zeros_like or like="
-            )
-        if not np.can_cast(result.dtype, out[0].dtype, "same_kind"):
-            raise InvalidModel(
-                f"cannot write the {result.dtype} result of {ufunc.__name__} to {out[0].dtype}"
-            )
-        out[0]._write(assigned(out[0].value, ..., result))
-        return out[0]
-
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        result = functions.apply(function, unwrap(args), {name: unwrap(kwargs[name]) for name in kwargs})
-        is_view = function in functions.VIEWS and args and isinstance(args[0], Tracer)
-        if is_view and isinstance(result, list):
-            return list(map(args[0]._view, result))
-        return args[0]._view(result) if is_view else _wrap(result)
-
-    def __getitem__(self, key: Any) -> Any:
-        key = unwrap(key)
-        result = self.value[key]
-        return self._view(result, (key,)) if isinstance(result, Tensor) and is_basic(key) else _wrap(result)
-
+    @_step
     def __setitem__(self, key: Any, value: Any) -> None:
-        self._write(assigned(self.value, unwrap(key), as_operand(unwrap(value))))
-
-    def __bool__(self) -> bool:
-        return bool(concrete(self._value))
-
-    def __index__(self) -> int:
-        return operator.index(concrete(self._value))
-
-    def __int__(self) -> int:
-        return int(concrete(self._value))
-
-    def __float__(self) -> float:
-        return float(concrete(self._value))
-
-    def __round__(self, ndigits: int | None = None) -> Any:
-        return round(concrete(self._value)) if ndigits is None else np.round(self, ndigits)
-
-    def __divmod__(self, other: Any) -> Any:
-        return self // other, self % other
-
-    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
-        return np.array(concrete(self._value), dtype)
+        checked, new = self._checked(key), casts.stored(unwrap(value), self.dtype)
+        is_element = self._is_element(key, checked)
+        keys.require_broadcast(new, self._read(), checked, may_drop_axes=self.dtype == bool or not is_element)
+        self._write(assigned(self._read(), checked, new))
 
     def __len__(self) -> int:
-        if not self.shape:
+        if not self.ndim:
             raise TypeError("len() of unsized object")
         return operator.index(self.shape[0])
 
     def __iter__(self) -> Iterator[Any]:
         return (self[i] for i in range(len(self)))
 
-    def __getattr__(self, name: str) -> Any:
-        if not name.startswith("_") and hasattr(np.ndarray, name):
-            raise Unsupported(f"cannot trace ndarray.{name}")
-        raise AttributeError(name)
-
-    def __repr__(self) -> str:
-        return f"<traced {self._value}>"
-
-    def __pow__(self, exponent: Any) -> Any:
-        """NumPy's operator squares bools in a narrower type than its ufunc does."""
-        is_square = self.dtype == bool and type(exponent) is int and exponent == 2
-        return np.square(self) if is_square else self._power(exponent)
-
-    def astype(self, dtype: Any, copy: bool = True) -> Any:
-        return self if not copy and self.dtype == dtype else Tracer(ops.asarray(self.value, dtype))
-
-    def reshape(self, *shape: Any, **how: Any) -> Any:
-        return np.reshape(self, shape[0] if len(shape) == 1 else shape, **how)
-
-    def transpose(self, *axes: Any) -> Any:
-        return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
-
-    def flatten(self) -> Any:
-        return np.copy(np.ravel(self))
-
-    T, mT = property(transpose), property(np.matrix_transpose)
-    all, any, argmax, argmin, clip, copy = map(
-        _method, (np.all, np.any, np.argmax, np.argmin, np.clip, np.copy)
-    )
-    cumsum, dot, max, mean, min, prod = map(_method, (np.cumsum, np.dot, np.max, np.mean, np.min, np.prod))
-    ravel, round, squeeze, std, sum, var = map(
-        _method, (np.ravel, np.round, np.squeeze, np.std, np.sum, np.var)
-    )
-    swapaxes, take, repeat, diagonal, trace = map(
-        _method, (np.swapaxes, np.take, np.repeat, np.diagonal, np.trace)
-    )
-    argsort, cumprod, nonzero = map(_method, (np.argsort, np.cumprod, np.nonzero))
-
-    __add__, __radd__, __iadd__ = _arithmetic(operator.add, np.add)
-    __sub__, __rsub__, __isub__ = _arithmetic(operator.sub, np.subtract)
-    __mul__, __rmul__, __imul__ = _arithmetic(operator.mul, np.multiply)
-    __truediv__, __rtruediv__, __itruediv__ = _arithmetic(operator.truediv, np.divide)
-    __floordiv__, __rfloordiv__, __ifloordiv__ = _arithmetic(operator.floordiv, np.floor_divide)
-    __mod__, __rmod__, __imod__ = _arithmetic(operator.mod, np.remainder)
-    _power, __rpow__, __ipow__ = _arithmetic(lambda a, b: a ** (float(b) if _is_negative(b) else b), np.power)
-    __matmul__, __rmatmul__, __imatmul__ = _arithmetic(operator.matmul, np.matmul)
-    __and__, __rand__, __iand__ = _arithmetic(operator.and_, np.bitwise_and)
-    __or__, __ror__, __ior__ = _arithmetic(operator.or_, np.bitwise_or)
-    __xor__, __rxor__, __ixor__ = _arithmetic(operator.xor, np.bitwise_xor)
-    __lshift__, __rlshift__, __ilshift__ = _arithmetic(operator.lshift, np.left_shift)
-    __rshift__, __rrshift__, __irshift__ = _arithmetic(operator.rshift, np.right_shift)
-    __eq__, __ne__ = _operator(operator.eq, np.equal), _operator(operator.ne, np.not_equal)
-    __lt__, __le__ = _operator(operator.lt, np.less), _operator(operator.le, np.less_equal)
-    __gt__, __ge__ = _operator(operator.gt, np.greater), _operator(operator.ge, np.greater_equal)
-    __neg__, __pos__ = _operator(operator.neg, np.negative), _operator(operator.pos, np.positive)
-    __abs__, __invert__ = _operator(operator.abs, np.absolute), _operator(operator.invert, np.invert)
-
-
-def _is_negative(value: Any) -> bool:
-    """Python raises an integer to a negative power in floats."""
-    return isinstance(value, int) and value < 0
+    __iadd__, __isub__, __imul__ = map(_in_place, (np.add, np.subtract, np.multiply))
+    __itruediv__, __ifloordiv__, __imod__ = map(_in_place, (np.divide, np.floor_divide, np.remainder))
+    __iand__, __ior__, __ixor__ = map(_in_place, (np.bitwise_and, np.bitwise_or, np.bitwise_xor))
+    __ilshift__, __irshift__ = map(_in_place, (np.left_shift, np.right_shift))
+    __ipow__, __imatmul__ = map(_in_place, (np.power, np.matmul))

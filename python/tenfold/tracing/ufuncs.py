@@ -1,28 +1,73 @@
 """NumPy's ufuncs, as a table onto the library. NumPy itself decides the types that each works in."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from tenfold import ops
-from tenfold.dtypes import BOOL, is_float
+from tenfold.dtypes import BOOL, FLOAT32, INT64, holds, is_float, is_integer
 from tenfold.errors import InvalidModel, Unsupported
 from tenfold.operands import as_operand, as_tensor, dtype_of, is_literal, is_weak
-from tenfold.tracing import composites, functions
+from tenfold.tracing import casts, composites, functions, keys
 from tenfold.tracing.assignment import assigned
+from tenfold.tracing.trace import require, shape_of
+from tenfold.values import Tensor
 
 _SAME_NAME = """add subtract multiply floor_divide remainder fmod maximum minimum negative sign square
 floor ceil trunc sqrt exp expm1 log log1p sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh
 arctanh isnan isinf bitwise_and bitwise_or bitwise_xor left_shift right_shift"""
-_COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+_COMPARISONS = {"equal": operator.eq, "not_equal": operator.ne, "less": operator.lt, "greater": operator.gt}
+_COMPARISONS |= {"less_equal": operator.le, "greater_equal": operator.ge}
 
 
 def _power(base: Any, exponent: Any) -> Any:
-    if is_literal(exponent) and exponent < 0 and base.dtype.kind in "iu":
-        raise InvalidModel("integers cannot be raised to negative powers")
-    return ops.sqrt(base) if is_literal(exponent) and exponent == 0.5 else ops.power(base, exponent)
+    if is_integer(base.dtype):
+        return _integer_power(base, exponent)
+    if is_literal(exponent):
+        return ops.sqrt(base) if exponent == 0.5 else ops.power(base, exponent)
+    power = ops.power(base, exponent)  # For one exponent NumPy takes a root, which differs at -inf.
+    return power if exponent.ndim else ops.where((exponent == 0.5) & (base == -math.inf), math.nan, power)
+
+
+def _integer_power(base: Any, exponent: Any) -> Any:
+    """The library's power has six bits of exponent, which is enough for all that does not overflow."""
+    require(
+        (exponent >= 0) | (math.prod(shape_of(base)) == 0), "integers cannot be raised to negative powers"
+    )
+    if is_literal(exponent):
+        low = ops.power(base, int(exponent) % 32)
+        return low if exponent < 32 else low * _integer_power(ops.power(base, 32), exponent // 32)
+    is_small, is_even = exponent < 64, (base & 1) == 0
+    require(is_small | is_even | (abs(base) == 1), "an integer to a power above 63 overflows: use floats")
+    return ops.where(~is_small & is_even, 0, ops.power(base, exponent))
+
+
+def _reciprocal(x: Any) -> Any:
+    if is_integer(x.dtype):
+        require(x != 0, "the reciprocal of the integer 0 is undefined")
+    return ops.divide(1, x)
+
+
+def _compare(compare: Callable[..., Any], a: Any, b: Any) -> Any:
+    """Integers compare exactly, also where no type holds both."""
+    if is_literal(a) or (dtype_of(b) == np.uint64 and dtype_of(a).kind == "i"):
+        return _compare_ordered(lambda x, y: compare(y, x), b, a)
+    return _compare_ordered(compare, a, b)
+
+
+def _compare_ordered(compare: Callable[..., Any], a: Any, b: Any) -> Any:
+    """Only `b` may be a literal, or be signed beside uint64."""
+    a, b = (as_tensor(v, np.dtype("uint8")) if dtype_of(v) == BOOL else v for v in (a, b))
+    a = a if is_weak(a) and not is_weak(b) else casts.array(a)
+    if is_literal(b) and isinstance(b, int) and not holds(a.dtype, b):
+        return ops.full(shape_of(a), compare(0, b), BOOL)
+    if a.dtype == np.uint64 and dtype_of(b).kind == "i" and not is_literal(b):
+        signed = as_tensor(b, INT64)
+        return ops.where(signed < 0, compare(0, -1), compare(a, as_tensor(signed, a.dtype)))
+    return compare(a, b)
 
 
 def _logaddexp(a: Any, b: Any) -> Any:
@@ -41,7 +86,7 @@ _TABLE |= {
     "invert": ops.bitwise_not,
     "erf": ops.erf,
     "positive": lambda x: x,
-    "reciprocal": lambda x: ops.divide(1, x),
+    "reciprocal": _reciprocal,
     "exp2": lambda x: ops.power(2, x),
     "log2": lambda x: ops.log(x) / math.log(2),
     "log10": lambda x: ops.log(x) / math.log(10),
@@ -79,17 +124,27 @@ _REDUCTIONS |= {np.logical_or: np.any, np.logical_and: np.all}
 _SCATTERS: dict[Any, Any] = {np.add: "add", np.multiply: "mul", np.maximum: "max", np.minimum: "min"}
 
 
+def _at(ufunc: np.ufunc, x: Tensor, key: Any, value: Any) -> Tensor:
+    """NumPy combines in the common type, and the scatter in that of `x`."""
+    new = casts.array(value)
+    if x.dtype == BOOL or (is_integer(x.dtype) and is_float(np.result_type(new.dtype, x.dtype))):
+        raise Unsupported(f"cannot trace np.{ufunc.__name__}.at of {new.dtype} into {x.dtype}")
+    if ufunc in (np.maximum, np.minimum):
+        casts.require_fit(new, x.dtype)
+    keys.require_broadcast(new, x, key)
+    return assigned(x, key, casts.cast(new, x.dtype), _SCATTERS[ufunc])
+
+
 def apply(ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     name = ufunc.__name__
     if method == "reduce" and ufunc in _REDUCTIONS:
         return functions.apply(_REDUCTIONS[ufunc], inputs, {"axis": 0, **kwargs})
     if method == "at" and ufunc in _SCATTERS:
-        x, key, value = inputs
-        if is_float(dtype_of(as_operand(value))) and not is_float(as_tensor(x).dtype):
-            raise Unsupported(f"cannot trace np.{name}.at of floats into {x.dtype}")
-        return assigned(x, key, value, _SCATTERS[ufunc])
+        return _at(ufunc, *inputs)
+    if ufunc is np.divmod:
+        return tuple(apply(part, method, inputs, kwargs) for part in (np.floor_divide, np.remainder))
     if method == "outer" and not kwargs:
-        a, b = (as_tensor(value, dtype_of(as_operand(value))) for value in inputs)
+        a, b = map(casts.array, inputs)
         return apply(ufunc, "__call__", [a[(..., *[None] * b.ndim)], b], {})
     if name not in _TABLE or method != "__call__" or kwargs:
         use = f"{name}{'' if method == '__call__' else '.' + method}"
@@ -97,18 +152,22 @@ def apply(ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: dict[str,
 
     operands = [as_operand(value) for value in inputs]
     if name in _COMPARISONS:
-        ordered = [as_tensor(v, np.dtype("uint8")) if dtype_of(v) == BOOL else v for v in operands]
-        return as_tensor(_TABLE[name](*ordered))
+        return _compare(_COMPARISONS[name], *operands)
+    if len(operands) == 1:
+        operands = [casts.array(operands[0])]
     given = [
         {"i": int, "f": float}.get(dtype_of(v).kind, BOOL) if is_weak(v) else dtype_of(v) for v in operands
     ]
     try:
-        *types, _ = ufunc.resolve_dtypes((*given, None))
+        *types, result_type = ufunc.resolve_dtypes((*given, None))
     except TypeError as error:
         raise InvalidModel(str(error)) from None
-    # An exponent stays a number, so that squares and roots are seen.
-    keeps = [name == "power" and place == 1 and is_literal(value) for place, value in enumerate(operands)]
-    typed = [v if keep else as_tensor(v, t) for v, t, keep in zip(operands, types, keeps, strict=True)]
+    typed: list[Any] = [casts.operand(value, dtype) for value, dtype in zip(operands, types, strict=True)]
+    if types[0] == np.float16 and name != "matmul":  # NumPy works in float32, and rounds each result.
+        typed = [as_tensor(value, FLOAT32) for value in typed]
+    if name == "power" and is_literal(operands[1]):  # It stays a number, so that squares and roots are seen.
+        typed[1] = np.array(operands[1], types[1]).item()
     if name in _WHOLE_ALREADY and types[0].kind != "f":
         return typed[0]
-    return (_ON_BOOLS.get(name, _TABLE[name]) if types[0] == BOOL else _TABLE[name])(*typed)
+    function = _ON_BOOLS.get(name, _TABLE[name]) if types[0] == BOOL else _TABLE[name]
+    return as_tensor(function(*typed), result_type)
