@@ -1,6 +1,7 @@
 """NumPy's conversions between types, where they differ from the library's."""
 
 import platform
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from tenfold import ops
 from tenfold.dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType, as_dtype, holds, is_float, is_integer
 from tenfold.errors import Unsupported
-from tenfold.operands import as_operand, as_tensor, dtype_of, is_literal, is_weak
+from tenfold.operands import as_operand, as_tensor, common_dtype, dtype_of, is_literal, is_weak
 from tenfold.tracing.trace import require
 from tenfold.values import Tensor
 
@@ -48,6 +49,18 @@ def operand(value: Any, dtype: DType) -> Tensor:
     if is_weak(value):
         require_fit(value, dtype)
     return cast(value, dtype)
+
+
+def in_common_type(values: Sequence[Any]) -> list[Tensor]:
+    operands = [as_operand(value) for value in values]
+    dtype = common_dtype([dtype_of(value).type(0).item() if is_weak(value) else value for value in operands])
+    return [operand(value, dtype) for value in operands]
+
+
+def floats(x: Any, dtype: Any = None) -> Tensor:
+    if dtype is not None and not is_float(np.dtype(dtype)):
+        raise Unsupported(f"cannot trace a mean in {np.dtype(dtype)}")
+    return cast(x, dtype or (None if is_float(array(x).dtype) else FLOAT64))
 
 
 def stored(value: Any, dtype: DType) -> Tensor:

@@ -1,6 +1,8 @@
 """One run of a function on tracers: what it needs of its arguments, now and on each call."""
 
+import functools
 import sys
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import FrameType
@@ -61,6 +63,34 @@ def active() -> Trace:
     if trace is None:
         raise Unsupported("cannot use a traced array outside the call, or the thread, that traces it")
     return trace
+
+
+def step(method: Callable[..., Any]) -> Any:
+    """Makes whatever goes wrong in `method` a refusal that names the user's line, and ends the trace."""
+
+    @functools.wraps(method)
+    def guarded(*args: Any, **kwargs: Any) -> Any:
+        trace = active()
+        if trace.is_in_tracer:
+            return method(*args, **kwargs)
+        trace.is_in_tracer = True
+        try:
+            return method(*args, **kwargs)
+        except Exception as error:
+            refusal = error if isinstance(error, Error) else Unsupported(f"cannot trace this use: {error}")
+            if not str(refusal).startswith(users_line()):
+                refusal.args = (users_line() + str(refusal),)
+            trace.refusal = trace.refusal or refusal
+            raise refusal from None
+        finally:
+            trace.is_in_tracer = False
+
+    return guarded
+
+
+@step
+def refuse(message: str) -> Any:
+    raise Unsupported(message)
 
 
 def shape_of(value: Any) -> tuple[Any, ...]:

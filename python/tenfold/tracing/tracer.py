@@ -5,7 +5,6 @@ Each answers NumPy's protocols by adding nodes to a graph.
 
 from __future__ import annotations
 
-import functools
 import math
 import operator
 from collections.abc import Callable, Iterator
@@ -16,11 +15,12 @@ from weakref import ref
 import numpy as np
 
 from tenfold.dtypes import DType
-from tenfold.errors import Error, InvalidModel, Unsupported
+from tenfold.errors import InvalidModel, Unsupported
 from tenfold.operands import is_scalar, is_weak
 from tenfold.tracing import casts, functions, keys, python_numbers, ufuncs
 from tenfold.tracing.assignment import assigned, is_basic
-from tenfold.tracing.trace import active, concrete, current, users_line
+from tenfold.tracing.methods import InPlaceOperators, Methods, Operators
+from tenfold.tracing.trace import active, concrete, current, refuse, step
 from tenfold.values import Expr, Tensor
 
 PLAIN_ARRAYS = (np.ndarray, np.memmap)
@@ -53,75 +53,11 @@ def _wrap(value: Any, as_array: bool = False) -> Any:
     return Array(x) if x.ndim or as_array else Scalar(x)
 
 
-def _step(method: Callable[..., Any]) -> Any:
-    """Makes whatever goes wrong in `method` a refusal that names the user's line, and ends the trace."""
-
-    @functools.wraps(method)
-    def step(*args: Any, **kwargs: Any) -> Any:
-        trace = active()
-        if trace.is_in_tracer:
-            return method(*args, **kwargs)
-        trace.is_in_tracer = True
-        try:
-            return method(*args, **kwargs)
-        except Exception as error:
-            refusal = error if isinstance(error, Error) else Unsupported(f"cannot trace this use: {error}")
-            if not str(refusal).startswith(users_line()):
-                refusal.args = (users_line() + str(refusal),)
-            trace.refusal = trace.refusal or refusal
-            raise refusal from None
-        finally:
-            trace.is_in_tracer = False
-
-    return step
-
-
-def _operator(python: Callable[..., Any], ufunc: Any, reflected: bool = False) -> Any:
-    def method(self: Tracer, *others: Any) -> Any:
-        operands = (*others, self) if reflected else (self, *others)
-        values = unwrap(operands)
-        if all(map(is_weak, values)):
-            return _wrap(python_numbers.apply(python, *values))
-        if type(self) is Number and not all(hasattr(value, "dtype") for value in values):
-            return python(*map(concrete, values))  # Such as [0] * size, or size == None.
-        if type(self) is Scalar and python is operator.mul and isinstance(others[0], list | tuple):
-            raise Unsupported("cannot trace a scalar times a list, which may repeat it: use np.array")
-        return ufunc(*operands)
-
-    return _step(method)
-
-
-def _arithmetic(python: Callable[..., Any], ufunc: Any) -> tuple[Any, Any]:
-    return _operator(python, ufunc), _operator(python, ufunc, reflected=True)
-
-
-def _in_place(ufunc: np.ufunc) -> Any:
-    return lambda self, other: ufunc(self, other, out=(self,))
-
-
 def _conversion(convert: Any) -> Any:
-    return _step(lambda self, *args: convert(concrete(self._value), *args))
+    return step(lambda self, *args: convert(concrete(self._value), *args))
 
 
-def _method(function: Any) -> Any:
-    return lambda self, *args, **kwargs: function(self, *args, **kwargs)
-
-
-def _power(base: Any, exponent: Any) -> Any:
-    """Unlike the ufunc, an array's operator squares bools in int8, and a scalar's never takes a root."""
-    is_square = type(base) is Array and base.dtype == bool and type(exponent) is int and exponent == 2
-    result = np.square(base) if is_square else np.power(base, exponent)
-    if type(result) is Scalar and result.dtype.kind == "f" and Array not in (type(base), type(exponent)):
-        return np.where(np.equal(base, -np.inf) & np.equal(exponent, 0.5), np.inf, result)[()]
-    return result
-
-
-@_step
-def _refuse(message: str) -> Any:
-    raise Unsupported(message)
-
-
-class Tracer:
+class Tracer(Operators):
     """A value that is not known yet. To `isinstance` it is what it stands for."""
 
     def __init__(self, value: Any) -> None:
@@ -131,7 +67,19 @@ class Tracer:
     def _read(self) -> Any:
         return self._value
 
-    @_step
+    @step
+    def _operate(self, python: Callable[..., Any], ufunc: Any, operands: tuple[Any, ...]) -> Any:
+        values = unwrap(operands)
+        if all(map(is_weak, values)):
+            return _wrap(python_numbers.apply(python, *values))
+        if type(self) is Number and not all(hasattr(value, "dtype") for value in values):
+            return python(*map(concrete, values))  # Such as [0] * size, or size == None.
+        has_list = any(isinstance(operand, list | tuple) for operand in operands)
+        if type(self) is Scalar and python is operator.mul and has_list:
+            raise Unsupported("cannot trace a scalar times a list, which may repeat it: use np.array")
+        return ufunc(*operands)
+
+    @step
     def __array_ufunc__(
         self, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **kwargs: Any
     ) -> Any:
@@ -154,7 +102,7 @@ class Tracer:
         out[0]._write_result(result, ufunc, may_broadcast=is_elementwise)
         return None if method == "at" else out[0]
 
-    @_step
+    @step
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         result = functions.apply(function, unwrap(args), {name: unwrap(kwargs[name]) for name in kwargs})
         source = functions.viewed(function, args, kwargs)
@@ -170,15 +118,9 @@ class Tracer:
     __complex__, __str__, __format__, __hash__ = map(_conversion, (complex, str, format, hash))
     __round__, __trunc__, __floor__, __ceil__ = map(_conversion, (round, math.trunc, math.floor, math.ceil))
 
-    @_step
+    @step
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         return np.array(concrete(self._value), dtype)
-
-    def __divmod__(self, other: Any) -> Any:
-        return self // other, self % other
-
-    def __rdivmod__(self, other: Any) -> Any:
-        return other // self, other % self
 
     def __copy__(self) -> Any:
         return type(self)(self._read())
@@ -188,36 +130,17 @@ class Tracer:
 
     def __getattr__(self, name: str) -> Any:
         if not name.startswith("_") and hasattr(self.__class__, name):
-            _refuse(f"cannot trace {self.__class__.__name__}.{name}")
+            refuse(f"cannot trace {self.__class__.__name__}.{name}")
         raise AttributeError(f"'{self.__class__.__name__}' object has no attribute '{name}'")
 
     def __setattr__(self, name: str, value: Any) -> None:
         if not name.startswith("_"):
-            _refuse(f"cannot trace an assignment to .{name}")
+            refuse(f"cannot trace an assignment to .{name}")
         object.__setattr__(self, name, value)
 
     def __repr__(self) -> str:
         is_size = is_weak(self._value) and not self._value._raw.loads()
         return str(self) if is_size and current.get() else f"<traced {self._value}>"
-
-    __add__, __radd__ = _arithmetic(operator.add, np.add)
-    __sub__, __rsub__ = _arithmetic(operator.sub, np.subtract)
-    __mul__, __rmul__ = _arithmetic(operator.mul, np.multiply)
-    __truediv__, __rtruediv__ = _arithmetic(operator.truediv, np.divide)
-    __floordiv__, __rfloordiv__ = _arithmetic(operator.floordiv, np.floor_divide)
-    __mod__, __rmod__ = _arithmetic(operator.mod, np.remainder)
-    __pow__, __rpow__ = _arithmetic(operator.pow, _power)
-    __matmul__, __rmatmul__ = _arithmetic(operator.matmul, np.matmul)
-    __and__, __rand__ = _arithmetic(operator.and_, np.bitwise_and)
-    __or__, __ror__ = _arithmetic(operator.or_, np.bitwise_or)
-    __xor__, __rxor__ = _arithmetic(operator.xor, np.bitwise_xor)
-    __lshift__, __rlshift__ = _arithmetic(operator.lshift, np.left_shift)
-    __rshift__, __rrshift__ = _arithmetic(operator.rshift, np.right_shift)
-    __eq__, __ne__ = _operator(operator.eq, np.equal), _operator(operator.ne, np.not_equal)
-    __lt__, __le__ = _operator(operator.lt, np.less), _operator(operator.le, np.less_equal)
-    __gt__, __ge__ = _operator(operator.gt, np.greater), _operator(operator.ge, np.greater_equal)
-    __neg__, __pos__ = _operator(operator.neg, np.negative), _operator(operator.pos, np.positive)
-    __abs__, __invert__ = _operator(operator.abs, np.absolute), _operator(operator.invert, np.invert)
 
 
 class Number(Tracer):
@@ -228,7 +151,7 @@ class Number(Tracer):
         return {"b": bool, "i": int, "f": float}[self._value.dtype.kind]
 
 
-class _Typed(Tracer):
+class _Typed(Tracer, Methods):
     """What arrays and NumPy's scalars share."""
 
     @property
@@ -240,9 +163,7 @@ class _Typed(Tracer):
     def ndim(self) -> int:
         return int(self._value.ndim)
 
-    shape, size = property(np.shape), property(np.size)
-
-    @_step
+    @step
     def __getitem__(self, key: Any) -> Any:
         checked = self._checked(key)
         result = self._read()[checked]
@@ -263,34 +184,14 @@ class _Typed(Tracer):
     def _view(self, value: Tensor, key: Any = None) -> Array:
         return Array(value)
 
-    @_step
+    @step
     def astype(self, dtype: Any, *, copy: bool = True) -> Any:
         dtype = np.dtype(dtype)
         return self if not copy and self.dtype == dtype else type(self)(casts.cast(self._read(), dtype))
 
-    @_step
+    @step
     def copy(self) -> Any:
         return self.__copy__()
-
-    def reshape(self, *shape: Any, **how: Any) -> Any:
-        return np.reshape(self, shape[0] if len(shape) == 1 else shape, **how)
-
-    def transpose(self, *axes: Any) -> Any:
-        return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
-
-    def flatten(self, *args: Any, **kwargs: Any) -> Any:
-        return np.copy(np.ravel(self, *args, **kwargs))
-
-    T, mT = property(transpose), property(np.matrix_transpose)
-    all, any, argmax, argmin, clip = map(_method, (np.all, np.any, np.argmax, np.argmin, np.clip))
-    cumsum, dot, max, mean, min, prod = map(_method, (np.cumsum, np.dot, np.max, np.mean, np.min, np.prod))
-    ravel, round, squeeze, std, sum, var = map(
-        _method, (np.ravel, np.round, np.squeeze, np.std, np.sum, np.var)
-    )
-    swapaxes, take, repeat, diagonal, trace = map(
-        _method, (np.swapaxes, np.take, np.repeat, np.diagonal, np.trace)
-    )
-    argsort, cumprod, nonzero = map(_method, (np.argsort, np.cumprod, np.nonzero))
 
     def __round__(self, ndigits: int | None = None) -> Any:
         return int(self) if ndigits is None else np.round(self, ndigits)
@@ -302,14 +203,14 @@ class Scalar(_Typed):
     __iter__ = None
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        _refuse("cannot write to a NumPy scalar")
+        refuse("cannot write to a NumPy scalar")
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:
         return self.dtype.type
 
 
-class Array(_Typed):
+class Array(_Typed, InPlaceOperators):
     """A write replaces its tensor. A slice is a view, as in NumPy: it reads and writes through its base."""
 
     def __init__(self, value: Tensor, *, is_input: bool = False) -> None:
@@ -327,7 +228,7 @@ class Array(_Typed):
     def _read(self) -> Any:
         if self._base is not None and self._base._read() is not self._base_value:
             if self._key is None:
-                _refuse("cannot use a reshaped or transposed array after a write to its base: copy it")
+                refuse("cannot use a reshaped or transposed array after a write to its base: copy it")
             self._base_value = self._base._read()
             self._value = self._base._read()[self._key]
         return self._value
@@ -356,7 +257,7 @@ class Array(_Typed):
         view._base, view._base_value, view._key = self, self._read(), key
         return view
 
-    @_step
+    @step
     def __setitem__(self, key: Any, value: Any) -> None:
         checked, new = self._checked(key), casts.stored(unwrap(value), self.dtype)
         is_element = self._is_element(key, checked)
@@ -370,9 +271,3 @@ class Array(_Typed):
 
     def __iter__(self) -> Iterator[Any]:
         return (self[i] for i in range(len(self)))
-
-    __iadd__, __isub__, __imul__ = map(_in_place, (np.add, np.subtract, np.multiply))
-    __itruediv__, __ifloordiv__, __imod__ = map(_in_place, (np.divide, np.floor_divide, np.remainder))
-    __iand__, __ior__, __ixor__ = map(_in_place, (np.bitwise_and, np.bitwise_or, np.bitwise_xor))
-    __ilshift__, __irshift__ = map(_in_place, (np.left_shift, np.right_shift))
-    __ipow__, __imatmul__ = map(_in_place, (np.power, np.matmul))

@@ -11,7 +11,7 @@ from tenfold import ops
 from tenfold.dtypes import BOOL, FLOAT32, INT64, holds, is_float, is_integer
 from tenfold.errors import InvalidModel, Unsupported
 from tenfold.operands import as_operand, as_tensor, dtype_of, is_literal, is_weak
-from tenfold.tracing import casts, composites, functions, keys
+from tenfold.tracing import casts, composites, functions, keys, products
 from tenfold.tracing.assignment import assigned
 from tenfold.tracing.trace import require, shape_of
 from tenfold.values import Tensor
@@ -91,7 +91,7 @@ _TABLE |= {
     "log2": lambda x: ops.log(x) / math.log(2),
     "log10": lambda x: ops.log(x) / math.log(10),
     "logaddexp": _logaddexp,
-    "matmul": functions.matmul,
+    "matmul": products.matmul,
     "arctan2": composites.arctan2,
     "hypot": composites.hypot,
     "copysign": composites.copysign,
