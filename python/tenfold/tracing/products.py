@@ -1,5 +1,6 @@
 """NumPy's products of arrays."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from string import ascii_lowercase, ascii_uppercase
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tenfold import ops
-from tenfold.dtypes import BOOL, INT64
+from tenfold.dtypes import BOOL, FLOAT32, FLOAT64, INT64
 from tenfold.operands import (
     normalize_axes,
 )
@@ -29,9 +30,19 @@ def _on_counts(product: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 
 def _dot(a: Tensor, b: Tensor) -> Any:
-    if 0 in (a.ndim, b.ndim):
-        return a * b
-    return _tensordot(a, b, (-1, -2)) if b.ndim > 2 else a @ b
+    if a.ndim and b.ndim > 2:
+        return _tensordot(a, b, (-1, -2))
+    product = a @ b if a.ndim and b.ndim else a * b
+    if a.dtype not in (FLOAT32, FLOAT64) or max(a.ndim, b.ndim) > 2 or not product.ndim:
+        return product
+    # NumPy hands a factor of one element to BLAS, which for a zero does not read the other, even its NaNs.
+    is_skipped = (_is_one_zero(a) | _is_one_zero(b)) & (math.prod(shape_of(product)) > 1)
+    return ops.where(is_skipped, 0, product)
+
+
+def _is_one_zero(x: Tensor) -> Any:
+    corner = x[(slice(1),) * x.ndim] if x.ndim else x
+    return ops.max(corner == 0) & (math.prod(shape_of(x)) == 1)
 
 
 def _tensordot(a: Any, b: Any, axes: Any = 2) -> Tensor:

@@ -109,6 +109,8 @@ def _nanmean(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
 def _bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Tensor:
     require(x.ndim == 1 and not is_float(x.dtype), "np.bincount needs a vector of integers")
     require(minlength >= 0, "minlength cannot be negative")
+    if weights is not None:  # The type of a result cannot depend on a size.
+        require(shape_of(x)[0] > 0, "np.bincount gives integers for no weights at all: test for that outside")
     ids = ops.asarray(x, INT64)
     length = ops.maximum(ops.max(ids), minlength - 1) + 1
     values = ops.ones(ids.shape, INT64) if weights is None else ops.asarray(weights, FLOAT64)
