@@ -53,11 +53,14 @@ def operand(value: Any, dtype: DType) -> Tensor:
 
 def in_common_type(values: Sequence[Any]) -> list[Tensor]:
     operands = [as_operand(value) for value in values]
-    dtype = common_dtype([dtype_of(value).type(0).item() if is_weak(value) else value for value in operands])
+    # Only the type of a Python number counts, so a zero stands in for it.
+    samples = [dtype_of(value).type(0).item() if is_weak(value) else value for value in operands]
+    dtype = common_dtype(samples)
     return [operand(value, dtype) for value in operands]
 
 
 def floats(x: Any, dtype: Any = None) -> Tensor:
+    """What a mean works in: `dtype`, or its own type if that is a float, or float64."""
     if dtype is not None and not is_float(np.dtype(dtype)):
         raise Unsupported(f"cannot trace a mean in {np.dtype(dtype)}")
     return cast(x, dtype or (None if is_float(array(x).dtype) else FLOAT64))

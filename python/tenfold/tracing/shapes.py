@@ -26,7 +26,8 @@ def _along(axis: int, rank: int, part: slice) -> tuple[slice, ...]:
 
 
 def _at_least(rank: int, a: Any) -> Tensor:
-    return ops.expand_dims(a := array(a), range(rank - a.ndim))
+    x = array(a)
+    return ops.expand_dims(x, range(rank - x.ndim))
 
 
 def _moveaxis(a: Any, source: Any, destination: Any) -> Tensor:
@@ -42,8 +43,10 @@ def _squeeze(a: Any, axis: Any = None) -> Tensor:
 
 
 def _split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
-    if not isinstance(indices_or_sections, Sequence) and not np.ndim(count := concrete(indices_or_sections)):
-        return list(ops.split(ary, [ary.shape[axis] // int(count)] * int(count), axis))
+    is_count = not isinstance(indices_or_sections, Sequence) and not np.ndim(concrete(indices_or_sections))
+    if is_count:
+        count = int(concrete(indices_or_sections))
+        return list(ops.split(ary, [ary.shape[axis] // count] * count, axis))
     edges = pairwise([None, *indices_or_sections, None])
     return [ary[_along(axis, ary.ndim, slice(*pair))] for pair in edges]
 

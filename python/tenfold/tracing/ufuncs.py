@@ -34,9 +34,8 @@ def _power(base: Any, exponent: Any) -> Any:
 
 def _integer_power(base: Any, exponent: Any) -> Any:
     """The library's power has six bits of exponent, which is enough for all that does not overflow."""
-    require(
-        (exponent >= 0) | (math.prod(shape_of(base)) == 0), "integers cannot be raised to negative powers"
-    )
+    is_empty = math.prod(shape_of(base)) == 0
+    require((exponent >= 0) | is_empty, "integers cannot be raised to negative powers")
     if is_literal(exponent):
         low = ops.power(base, int(exponent) % 32)
         return low if exponent < 32 else low * _integer_power(ops.power(base, 32), exponent // 32)
@@ -135,6 +134,11 @@ def _at(ufunc: np.ufunc, x: Tensor, key: Any, value: Any) -> Tensor:
     return assigned(x, key, casts.cast(new, x.dtype), _SCATTERS[ufunc])
 
 
+def _type_in_promotion(value: Any) -> Any:
+    dtype = dtype_of(value)
+    return {"i": int, "f": float}.get(dtype.kind, BOOL) if is_weak(value) else dtype
+
+
 def apply(ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     name = ufunc.__name__
     if method == "reduce" and ufunc in _REDUCTIONS:
@@ -149,15 +153,16 @@ def apply(ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: dict[str,
     if name not in _TABLE or method != "__call__" or kwargs:
         use = f"{name}{'' if method == '__call__' else '.' + method}"
         raise Unsupported(f"cannot trace np.{use}" + (f" with {', '.join(kwargs)}" if kwargs else ""))
+    return _call(ufunc, [as_operand(value) for value in inputs])
 
-    operands = [as_operand(value) for value in inputs]
+
+def _call(ufunc: np.ufunc, operands: list[Any]) -> Any:
+    name = ufunc.__name__
     if name in _COMPARISONS:
         return _compare(_COMPARISONS[name], *operands)
     if len(operands) == 1:
         operands = [casts.array(operands[0])]
-    given = [
-        {"i": int, "f": float}.get(dtype_of(v).kind, BOOL) if is_weak(v) else dtype_of(v) for v in operands
-    ]
+    given = [_type_in_promotion(value) for value in operands]
     try:
         *types, result_type = ufunc.resolve_dtypes((*given, None))
     except TypeError as error:
