@@ -3,15 +3,18 @@
 It follows the given roots through containers, closures, and the attributes that the function's code names.
 """
 
+import ctypes
+import gc
 import operator
 import pickle
+import re
 import sys
 import weakref
 from array import array
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, MappingView
 from contextvars import ContextVar
-from functools import partial
+from functools import cache, partial
 from io import IOBase
 from mmap import mmap
 from types import (
@@ -31,6 +34,10 @@ import numpy as np
 
 _MISSING = object()
 _ATOMS = frozenset({bool, int, float, complex, str, bytes, type(None), object, np.ufunc})
+_BUFFERS = (np.ndarray, np.void, bytearray, memoryview, array, mmap)
+_C_BUFFERS = (ctypes._SimpleCData, ctypes.Array, ctypes.Structure)
+_CACHE: Any = type(cache(id))
+_UNWATCHED = {"__dict__", "__weakref__", "__builtins__", "__loader__", "__spec__"}
 _IMMUTABLE_TYPE = 1 << 8  # In a type's flags.
 _WRAPPERS: dict[Any, tuple[str, ...]] = {
     MethodType: ("__func__", "__self__"),
@@ -47,6 +54,7 @@ class Snapshot:
         self.is_complete = True  # Not if the function reads something that cannot be compared, like a clock.
         self._references: list[tuple[Callable[[], Any], Any]] = []
         self._tests: list[Callable[[], bool]] = []
+        self._cache_tests: list[Callable[[], bool]] = []
         self._seen: dict[int, Any] = {}
         self._pending: list[Any] = []
         self._owners: list[tuple[Any, set[str]]] = []  # Objects, each with the attributes that are watched.
@@ -57,6 +65,9 @@ class Snapshot:
         self._run: set[CodeType] = set()
 
     def holds(self) -> bool:
+        return self.holds_but_for_caches() and (not self._cache_tests or all(t() for t in self._cache_tests))
+
+    def holds_but_for_caches(self) -> bool:
         for read, value in self._references:
             if read() is not value:
                 return False
@@ -86,27 +97,29 @@ class Snapshot:
     def add_code(self, code: CodeType, names: Iterable[str], computes_names: bool) -> None:
         """`code` is about to run, and reads the attributes `names` of any object."""
         self._run.add(code)
-        self._names.update(names)
         self._names_all |= computes_names
         for function in self._not_run.pop(code, []):
             self._visit_function(function)
+        self._add_names(names)
+        self.add([])
+
+    def _add_names(self, names: Iterable[str]) -> None:
+        self._names.update(names)
         for owner, watched in self._owners:
             self._watch_attributes(owner, watched)
-        self.add([])
 
     def _watch(self, read: Callable[[], Any]) -> None:
         self._references.append((read, value := read()))
         self._pending.append(value)
 
     def _watch_items(self, read: Callable[[], Collection[Any]]) -> None:
-        items = list(read())
-        self._tests.append(lambda: len(now := read()) == len(items) and all(map(operator.is_, now, items)))
-        self._pending += items
+        self._tests.append(_same_items(read))
+        self._pending += read()
 
     def _visit(self, value: Any) -> None:
         if isinstance(value, np.ndarray | np.void) and value.dtype.hasobject:
             self._watch_items(lambda: np.ravel(value).tolist())
-        elif isinstance(value, np.ndarray | np.void | bytearray | memoryview | array | mmap):
+        elif isinstance(value, _BUFFERS + _C_BUFFERS):
             self._tests.append(_same_elements(value))
         elif isinstance(value, dict | MappingProxyType):
             self._watch_items(value.keys)
@@ -117,6 +130,12 @@ class Snapshot:
             self._pending += value
         elif isinstance(value, FunctionType):
             self._visit_function(value)
+        elif isinstance(value, MappingView):
+            self._pending += gc.get_referents(value)
+        elif isinstance(value, _CACHE):
+            self._visit_cache(value)
+        elif isinstance(value, operator.attrgetter):
+            self._add_names(re.findall(r"\w+", repr(value)))
         elif isinstance(value, weakref.ref):
             self._watch(value)
         elif isinstance(value, ContextVar):
@@ -142,6 +161,15 @@ class Snapshot:
         for cell in function.__closure__ or ():
             self._watch(partial(_contents, cell))
 
+    def _visit_cache(self, cached: Any) -> None:
+        """Only the garbage collector is told what an `lru_cache` holds."""
+        for part in gc.get_referents(cached):
+            if type(part) is dict:
+                self._cache_tests.append(_same_items(part.values))
+                self._pending += part.values()
+            else:
+                self._pending.append(part)
+
     def _visit_owner(self, value: Any) -> None:
         if isinstance(value, type):
             if value.__flags__ & _IMMUTABLE_TYPE:
@@ -158,43 +186,38 @@ class Snapshot:
             return
         self._owners.append((value, watched := set[str]()))
         self._watch_attributes(value, watched)
-        if not isinstance(value, FunctionType) and not _is_library(
-            value
-        ):  # An attribute that it lacks may appear.
-            keys, names = getattr(value, "__dict__", {}).keys(), self._names
-            count = len(keys)
-            self._tests.append(
-                lambda: len(keys) == count or (not self._names_all and keys & names <= watched)
-            )
+        if not _is_library(value):
+            self._watch_for_new_attributes(value, watched)
+
+    def _watch_for_new_attributes(self, owner: Any, watched: set[str]) -> None:
+        keys = getattr(owner, "__dict__", {}).keys()
+        count = len(keys)
+
+        def has_none_that_is_read() -> bool:
+            return len(keys) == count or (not self._names_all and keys & self._names <= watched)
+
+        self._tests.append(has_none_that_is_read)
 
     def _watch_attributes(self, owner: Any, watched: set[str]) -> None:
-        space = getattr(owner, "__dict__", {})
-        is_wholly_read = self._names_all and not isinstance(owner, FunctionType) and not _is_library(owner)
-        for name in [*space, *_slots(type(owner))] if is_wholly_read else self._names:
-            if name in watched or name in (
-                "__dict__",
-                "__weakref__",
-                "__builtins__",
-                "__loader__",
-                "__spec__",
-            ):
-                continue
+        space, slots = getattr(owner, "__dict__", {}), _slots(type(owner))
+        names = {*space, *slots}
+        if not self._names_all or _is_library(owner):
+            names &= self._names
+        for name in names - watched - _UNWATCHED:
+            watched.add(name)
             if name in space:
-                watched.add(name)
                 self._watch(partial(space.get, name, _MISSING))
-            elif name in _slots(type(owner)):
-                watched.add(name)
+            else:
                 self._watch(partial(getattr, owner, name, _MISSING))
 
 
 def _is_library(owner: Any) -> bool:
-    """A package or a module of Python's, from which too much can be reached."""
+    """A module that is installed or Python's own, from which too much can be reached."""
     if not isinstance(owner, ModuleType):
         return False
-    return "__path__" in vars(owner) or owner.__name__.partition(".")[0] in {
-        "numpy",
-        *sys.stdlib_module_names,
-    }
+    package = owner.__name__.partition(".")[0]
+    is_installed = "-packages" in str(vars(owner).get("__file__"))
+    return is_installed or package in ("numpy", "tenfold") or package in sys.stdlib_module_names
 
 
 def _slots(kind: type) -> list[str]:
@@ -214,6 +237,11 @@ def _contents(cell: CellType) -> Any:
 def _hides_its_state(value: Any) -> bool:
     """An iterator, or an array of another library."""
     return isinstance(value, Iterator) or (hasattr(type(value), "__array__") and not isinstance(value, type))
+
+
+def _same_items(read: Callable[[], Collection[Any]]) -> Callable[[], bool]:
+    items = list(read())
+    return lambda: len(now := read()) == len(items) and all(map(operator.is_, now, items))
 
 
 def _same_elements(value: Any) -> Callable[[], bool]:
