@@ -4,6 +4,7 @@ import collections
 import copy
 import dataclasses
 import numbers
+import pickle
 import types
 
 import numpy as np
@@ -113,6 +114,35 @@ def test_the_root_of_minus_infinity():
     same_as_numpy(lambda x, half: [x**0.5, x**half, x[0] ** 0.5, x[0] ** half], np.array([-np.inf, 4]), 0.5)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("factor", [0, 2])
+def test_a_dot_with_one_zero_reads_no_nan(dtype, factor):
+    def function(x, s):
+        single = [np.dot(s, x), np.dot(x, s), np.dot(x[:, None], s[None]), np.dot(s[None, None], x[None])]
+        return [*single, np.dot(s, x[:1]), np.dot(s, x[None, None]), np.dot(x[:, None], (s * x)[None, 1:])]
+
+    same_as_numpy(function, np.array([np.nan, 1, 3], dtype), np.array(factor, dtype))
+
+
+def test_protocols_and_builtins():
+    def function(x):
+        attributes = [hasattr(v, name) for v in (x, x.sum()) for name in ("tolist", "__iter__")]
+        return [*attributes, pow(x.shape[0], 2, 5), x.__array_namespace__().sum(x), x.__class__.__name__]
+
+    same_as_numpy(function, X)
+
+
+def test_uses_of_type_that_no_tracer_misleads():
+    def doubled(tree):
+        if type(tree) in (list, tuple):
+            return type(tree)(map(doubled, tree))
+        if not isinstance(tree, np.ndarray):
+            raise TypeError("not an array", type(tree))
+        return 2 * tree
+
+    same_as_numpy(lambda x: doubled([x, x[0]]), X)
+
+
 def test_results_in_records():
     @dataclasses.dataclass(frozen=True, slots=True)
     class Stats:
@@ -168,10 +198,17 @@ def test_a_call_fails_where_numpy_raises(function, message):
         (lambda x: 3 ** (x.astype(int) + 64), "power above 63"),
         (lambda x: np.reciprocal(x.astype(int) - 1), "reciprocal"),
         (lambda x: x * (2 - x.shape[0]) ** 0.5, "complex"),
+        (lambda x: np.bincount(x[3:, 0].astype(int), x[3:, 1], 2), "no weights"),
     ],
 )
 def test_a_call_fails_where_it_cannot_follow_numpy(function, message):
     with pytest.raises(InvalidInput, match=message):
+        tenfold.jit(function)(X)
+
+
+@pytest.mark.parametrize(("function", "message"), [(memoryview, "bytes-like"), (repr, "the text of")])
+def test_what_only_a_real_array_can_give(function, message):
+    with pytest.raises(Unsupported, match=message):
         tenfold.jit(function)(X)
 
 
@@ -192,6 +229,10 @@ def writes_a_diagonal(x):
         (lambda x: x * np.ma.masked_array([1.0, 100.0], [False, True]), "MaskedArray"),
         (lambda x: np.concatenate([x, np.matrix([[1.0, 2.0]])]), "matrix"),
         (lambda x: x if type(x) is np.ndarray else -x, r"type\(x\)"),
+        (lambda x: type(x).__name__, r"type\(x\)"),
+        (lambda x: type(x.shape[0]) is int, r"type\(x\)"),
+        (lambda x: type(x.shape[0])(2.5), "cannot call the type"),
+        (lambda x: pickle.dumps(x), "pickle"),
         (lambda x: f"{x.sum():.1f}", "its conversion"),
         (lambda x: x[: x.argmax()], "its conversion"),
         (lambda x: setattr(x.copy(), "flat", 0), "assignment to .flat"),

@@ -1,14 +1,22 @@
 """What `tenfold.jit` keeps between calls, and what it sees of the world outside the function."""
 
 import cProfile
+import ctypes
 import dataclasses
 import functools
+import io
 import itertools
+import logging
+import operator
 import os
+import pdb
+import profile
 import random
 import sys
 import time
 import types
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -203,6 +211,8 @@ def test_a_traced_value_cannot_be_kept():
     for function in (lambda x: Box(x + 1), lambda x: kept.append(x.shape[0]), lambda x: lambda: x):
         with pytest.raises(Unsupported, match="keeps a traced value"):
             tenfold.jit(function)(X)
+    with pytest.raises(Unsupported, match="kept from another call"):
+        tenfold.jit(lambda x: x * kept[0])(np.ones(3))
 
 
 def test_fixed_arguments_that_are_equal_but_differ():
@@ -229,7 +239,146 @@ def test_only_the_variants_used_last_are_kept():
 
 
 def test_a_profiler_keeps_running():
-    with cProfile.Profile() as profile:
+    assert_same(profile.Profile().runcall(tenfold.jit(helper), X), X)
+    with cProfile.Profile() as profiler:
         tenfold.jit(lambda x: x + 1)(X)
         helper(X)
-    assert helper.__code__ in [entry.code for entry in profile.getstats()]
+    assert helper.__code__ in [entry.code for entry in profiler.getstats()]
+
+
+def test_a_debugger_may_look_at_traced_values():
+    def function(x):
+        debugger.set_trace()
+        y = 2 * x
+        return y + 1
+
+    commands = io.StringIO("next\np y, len(y)\np y.tolist()\ncontinue\n")
+    debugger = pdb.Pdb(stdin=commands, stdout=io.StringIO(), nosigint=True, readrc=False)
+    assert_same(tenfold.jit(function)(X), 2 * X + 1)
+    assert "cannot trace ndarray.tolist" in debugger.stdout.getvalue()
+
+
+def test_messages_fix_no_size_and_cause_no_trace(capsys, caplog):
+    def function(x):
+        print(f"{x.shape} {x.sum():.1f}", x, type(x))
+        sys.stderr.write("traced")
+        logging.getLogger().warning("%d rows", x.shape[0])
+        logging.getLogger().warning("%s and %.1f", x, x.sum())
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return 2 * x
+
+    jitted = tenfold.jit(function)
+    for x in (X, X, np.ones(5)):
+        assert_same(jitted(x), 2 * x)
+    printed = capsys.readouterr()
+    assert printed.out.startswith("(2,) <traced ") and printed.err == "traced"
+    assert caplog.messages[0] == "2 rows" and len(caplog.messages) == 2
+
+
+def test_text_that_is_used_fixes_its_size():
+    def error(x):
+        return x * int(f"{x.shape[0]}")
+
+    jitted = tenfold.jit(lambda x: error(x))
+    assert_same([jitted(X), jitted(X[:1])], [2 * X, X[:1]])
+
+
+@pytest.mark.parametrize("size", [None, 4])
+def test_what_a_cache_holds(size):
+    source = [1.0]
+
+    @functools.lru_cache(size)
+    def weights():
+        return np.full(2, source[0])
+
+    weights()
+    follows(
+        lambda x: x * weights(),
+        lambda: weights().fill(2),
+        lambda: (source.insert(0, 3.0), weights.cache_clear(), weights()),
+    )
+
+
+def test_sizes_as_keys_of_a_cache():
+    window = functools.cache(lambda size: np.arange(size) / size)
+
+    def function(x):
+        return x * window(x.shape[1])[:, None] * window(x.shape[2])
+
+    jitted = tenfold.jit(function)
+    for shape in [(1, 2, 3), (5, 2, 3), (5, 4, 3)]:
+        assert_same(jitted(np.ones(shape)), function(np.ones(shape)))
+    assert jitted.compilations == 2
+
+
+def test_a_size_as_a_key_repeats_no_side_effect():
+    calls = []
+    assert_same(tenfold.jit(lambda x: calls.append(1) or x * {2: 7}[x.shape[0]])(X), 7 * X)
+    assert calls == [1]
+
+
+def test_attributes_that_are_read_indirectly():
+    @dataclasses.dataclass
+    class Options:
+        gain: int
+
+    def matches(x):
+        match options:
+            case Options(gain):
+                return x * gain
+
+    def change():
+        options.gain += 1
+
+    options, getter = Options(1), operator.attrgetter("gain")
+    follows(matches, change)
+    follows(lambda x: x * getter(options), change)
+    follows(lambda x: x * int("{.gain}".format(options)), change)  # noqa: UP032
+
+
+def test_other_holders_of_state():
+    def function(x):
+        return x * sum(values) * cell.value * getattr(function, "gain", 1) * getattr(package, "gain", 1)
+
+    table, cell, package = {"a": 1}, ctypes.c_double(1), types.ModuleType("package")
+    values, package.__path__ = table.values(), []
+    follows(
+        function,
+        lambda: table.update(a=2),
+        lambda: setattr(cell, "value", 2),
+        lambda: setattr(function, "gain", 2),
+        lambda: setattr(package, "gain", 2),
+    )
+
+
+def test_what_another_thread_reads(monkeypatch):
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()
+        follows(
+            lambda x: x * pool.submit(helper, 1).result(), lambda: monkeypatch.setitem(globals(), "GAIN", 3)
+        )
+
+
+def test_a_method_of_a_dataclass_with_a_flag():
+    @dataclasses.dataclass
+    class Model:
+        is_training: bool
+
+        @tenfold.jit
+        def predict(self, x):
+            return 2 * x if self.is_training else x
+
+    model = Model(False)
+    for model.is_training in (True, False) * 3:
+        assert_same(model.predict(X), 2 * X if model.is_training else X)
+    assert Model.predict.compilations == 2
+
+
+def test_a_side_effect_that_was_undone_happens_again():
+    state = types.SimpleNamespace(is_used=False)
+    jitted = tenfold.jit(lambda x: setattr(state, "is_used", True) or x)
+    for _ in range(2):
+        state.is_used = False
+        jitted(X)
+        assert state.is_used

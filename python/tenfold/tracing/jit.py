@@ -6,6 +6,7 @@ import gc
 import hashlib
 import inspect
 import itertools
+import re
 from collections.abc import Callable, Sequence
 from types import FunctionType, MethodType
 from typing import Any
@@ -16,7 +17,7 @@ from tenfold import te
 from tenfold.compiler import compile
 from tenfold.errors import InvalidInput, Unsupported
 from tenfold.graph import Graph
-from tenfold.tracing.observer import observing
+from tenfold.tracing.observer import Observer
 from tenfold.tracing.results import Results
 from tenfold.tracing.snapshot import Snapshot
 from tenfold.tracing.trace import Trace, current
@@ -24,6 +25,8 @@ from tenfold.tracing.tracer import PLAIN_ARRAYS, Array, Number, Scalar
 from tenfold.values import Expr
 
 _MOST_VARIANTS = 32  # Each holds code, constants and a file descriptor.
+_SOURCES = re.compile(r'"source": ?"[^"]*"')
+_TRACER_NAMES = re.compile(r"(not |')(Array|Scalar|Number)\b")
 _clock = itertools.count()
 
 
@@ -36,7 +39,7 @@ class _Variant:
     snapshot: Snapshot
     build: Callable[[Sequence[Any]], Any]
     model: Any = None
-    digest: bytes | None = None  # Of its graph, once it has been seen to go stale.
+    digest: bytes = b""  # Of its graph.
     last_use: int = 0
 
     def fits(self, values: tuple[Any, ...]) -> bool:
@@ -70,38 +73,43 @@ class Jitted:
             variants = self._variants.get(key, ())
         except TypeError:
             raise InvalidInput("each argument must be a NumPy array, a number, or hashable") from None
-        stale = None
         for variant in variants:
-            if variant.fits(values):
-                if variant.snapshot.holds():
-                    return variant.run(values)
-                stale = variant
-        return self._compile(key, values, list(kwargs), stale).run(values)
+            if variant.fits(values) and variant.snapshot.holds():
+                return variant.run(values)
+        return self._compile(key, values, list(kwargs)).run(values)
 
     def graph(self, *args: Any, **kwargs: Any) -> Graph:
         """The graph that it compiles for arguments like these."""
         return _trace(self._function, (*args, *kwargs.values()), list(kwargs))[0]
 
-    def _compile(
-        self, key: tuple[Any, ...], values: tuple[Any, ...], keywords: list[str], stale: _Variant | None
-    ) -> _Variant:
+    def _compile(self, key: tuple[Any, ...], values: tuple[Any, ...], keywords: list[str]) -> _Variant:
         graph, variant = _trace(self._function, values, keywords)
-        if stale or not variant.snapshot.holds():
-            variant.digest = hashlib.sha256(graph.to_json().encode()).digest()
-        if stale and stale.digest == variant.digest:
-            variant.model = stale.model
+        variant.digest = _digest(graph)
+        stale = [other for other in self._variants.get(key, ()) if other.fits(values)]
+        stale.sort(key=lambda other: other.last_use, reverse=True)
+        twins = [other for other in stale if other.digest == variant.digest]
+        if twins:
+            variant.model = twins[0].model
         else:
             variant.model = compile(graph, **self._options)
             self.compilations += 1
+        others = [other for other in stale if other not in twins]
+        self._keep(key, variant, dropped=twins + others[1:])  # One stays, for a flag that changes back.
+        return variant
 
-        # Other threads may be reading the table, so it is replaced and never changed.
-        kept = [(k, v) for k, variants in self._variants.items() for v in variants if v is not stale]
+    def _keep(self, key: tuple[Any, ...], variant: _Variant, dropped: list[_Variant]) -> None:
+        """Other threads may be reading the table, so it is replaced and never changed."""
+        kept = [(k, v) for k, variants in self._variants.items() for v in variants if v not in dropped]
         kept.sort(key=lambda entry: entry[1].last_use, reverse=True)
         table = {key: [variant]}
         for its_key, other in kept[: _MOST_VARIANTS - 1]:
             table.setdefault(its_key, []).append(other)
         self._variants = table
-        return variant
+
+
+def _digest(graph: Graph) -> bytes:
+    """Without the sources of its nodes, some of which name the line that made the call."""
+    return hashlib.sha256(_SOURCES.sub("", graph.to_json()).encode()).digest()
 
 
 def _trace(
@@ -109,40 +117,43 @@ def _trace(
 ) -> tuple[Graph, _Variant]:
     count = len(values) - len(keywords)
     names = _positional_names(function, count) + keywords
-    inputs = [at for at, value in enumerate(values) if _is_input(value)]
-    trace, snapshot = Trace(), Snapshot()
-    snapshot.add([function, *(value for value in values if not _is_input(value))])
 
-    def run() -> Results:
-        arguments = [
-            _tracer(trace, v, name) if _is_input(v) else v for v, name in zip(values, names, strict=True)
-        ]
-        with observing(trace, snapshot):
+    def call() -> Results:
+        arguments = [_argument(trace, value, name) for value, name in zip(values, names, strict=True)]
+        with Observer(trace, snapshot):
             result = function(*arguments[:count], **dict(zip(keywords, arguments[count:], strict=True)))
         return Results(result)
 
-    outer = current.set(trace)
-    try:
-        results = run()
-    except Exception:
-        if trace.refusal is None:
+    results, fixed = None, dict[str, int]()
+    while results is None:
+        snapshot = Snapshot()
+        snapshot.add([function, *(value for value in values if not _is_input(value))])
+        trace = Trace(snapshot.holds_but_for_caches, known=fixed)
+        try:
+            results = trace.run(call)
+        except TypeError as error:  # Code in C sees what a tracer really is, and says so.
+            if _TRACER_NAMES.search(str(error)):
+                raise Unsupported(f"cannot trace this use of a traced value: {error}") from error
             raise
-    finally:
-        current.reset(outer)
-    if trace.refusal is not None:
-        raise trace.refusal from None
+        fixed = fixed | trace.fixed
     _refuse_escapes(trace, function)
 
-    snapshot.is_complete &= results.is_reusable
+    # A function that changed what it reads must run again, even if that is changed back.
+    snapshot.is_complete = results.is_reusable and snapshot.holds()
+    inputs = [at for at, value in enumerate(values) if _is_input(value)]
     axes = [(at, axis, size) for at in inputs for axis, size in enumerate(np.shape(values[at]))]
-    sizes = [(at, axis, size) for at, axis, size in axes if _dimension(names[at], axis) in trace.fixed]
+    sizes = [(at, axis, size) for at, axis, size in axes if _dimension(names[at], axis) in fixed]
     return trace.graph(results.outputs), _Variant(sizes, inputs, snapshot, results.build)
 
 
-def _tracer(trace: Trace, value: Any, name: str) -> Any:
+def _argument(trace: Trace, value: Any, name: str) -> Any:
+    """What the function gets for it."""
+    if not _is_input(value):
+        return value
     sizes = {_dimension(name, axis): size for axis, size in enumerate(np.shape(value))}
-    trace.sizes |= sizes
-    trace.inputs.append(x := te.placeholder(list(sizes), np.result_type(value), name))
+    trace.sizes |= {dimension: size for dimension, size in sizes.items() if dimension not in trace.known}
+    shape = [trace.known.get(dimension, dimension) for dimension in sizes]
+    trace.inputs.append(x := te.placeholder(shape, np.result_type(value), name))
     if type(value) is float:
         return Number(Expr(x[()]._raw, weak=True))
     return Scalar(x) if isinstance(value, np.generic) else Array(x, is_input=True)
@@ -153,12 +164,14 @@ def _dimension(name: str, axis: int) -> str:
 
 
 def _refuse_escapes(trace: Trace, function: Callable[..., Any]) -> None:
+    if trace.is_debugged:  # A debugger keeps the variables of the frames that it stopped in.
+        return
     if any(tracer() is not None for tracer in trace.tracers):
         gc.collect()
     if any(tracer() is not None for tracer in trace.tracers):
         raise Unsupported(
             f"cannot trace {getattr(function, '__name__', function)}: it keeps a traced value in an object; "
-            "return it, alone or in a tuple, list, dict or dataclass"
+            "return it, alone or in a tuple, list, dict or dataclass, or keep int() of a size"
         )
 
 
@@ -195,8 +208,10 @@ def _fixed_kind(value: Any) -> Any:
     if dataclasses.is_dataclass(kind) and kind.__hash__ is not None:
         members = [getattr(value, field.name) for field in dataclasses.fields(kind)]
         return kind, value, *(id(m) if m.__hash__ is None else _fixed_kind(m) for m in members)
-    has_own_equality = isinstance(kind.__eq__, FunctionType) and hasattr(value, "__dict__")
-    return kind, value, id(value) if has_own_equality else None
+    is_record = hasattr(value, "__dict__") or dataclasses.is_dataclass(kind)
+    if is_record and isinstance(kind.__eq__, FunctionType) and not hasattr(kind, "__array__"):
+        return kind, id(value)  # Its snapshot keeps it alive, and sees it change.
+    return kind, value
 
 
 def _positional_names(function: Callable[..., Any], count: int) -> list[str]:

@@ -86,6 +86,9 @@ class Methods:
     def flatten(self: Any, *args: Any, **kwargs: Any) -> Any:
         return np.copy(np.ravel(self, *args, **kwargs))
 
+    def __array_namespace__(self, *, api_version: str | None = None) -> Any:
+        return np
+
     T, mT = property(transpose), property(np.matrix_transpose)
     all, any, argmax, argmin, clip = map(_method, (np.all, np.any, np.argmax, np.argmin, np.clip))
     sum, prod, mean, std, var = map(_method, (np.sum, np.prod, np.mean, np.std, np.var))

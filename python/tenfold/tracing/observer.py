@@ -1,96 +1,111 @@
 """Sees which code a traced function runs, and adds what that code names to a snapshot before it starts."""
 
-import dis
-import random
+import logging
+import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from io import IOBase
-from itertools import takewhile
 from types import CodeType, FrameType
 from typing import Any
 
 from tenfold.errors import Unsupported
+from tenfold.tracing.bytecode import SHOWING_NAMES, Bytecode
 from tenfold.tracing.snapshot import Snapshot
-from tenfold.tracing.trace import Trace, is_library
+from tenfold.tracing.trace import DEBUGGERS, Trace, is_library, package_of
 from tenfold.tracing.tracer import Tracer
 
-_GLOBAL_OPERATIONS = ("LOAD_GLOBAL", "STORE_GLOBAL", "LOAD_NAME")
-_COMPUTED_NAMES = {"vars", "__dict__", "attrgetter", "__getattribute__"}
-# What these give is in no snapshot.
-_WORLD_MODULES = {"time", "posix", "io", "_io", "_thread"}
+# What these give is in no snapshot: the functions of some modules, the methods of others, and single ones.
+_WORLD_FUNCTIONS_OF = {"time", "posix", "io", "_io", "_thread"}
+_WORLD_METHODS_OF = {"random", "_random", "_queue", "socket", "_socket", "sqlite3"}
 _WORLD_FUNCTIONS = {"globals", "eval", "input", "datetime.now", "datetime.utcnow", "date.today", "fromfile"}
 
 
-@contextmanager
-def observing(trace: Trace, snapshot: Snapshot) -> Iterator[None]:
-    type_tests: dict[tuple[CodeType, int], dict[str, int]] = {}
+class Observer:
+    """Python's profile function, for as long as it is entered."""
 
-    def on_event(frame: FrameType, event: str, argument: Any) -> None:
-        if trace.is_in_tracer:
+    def __init__(self, trace: Trace, snapshot: Snapshot) -> None:
+        self._trace, self._snapshot = trace, snapshot
+        self._uses_of_type: dict[tuple[CodeType, int], list[tuple[str, int]]] = {}  # Of all code that ran.
+        self._ignored: FrameType | None = None  # A call that only reports, with all that it calls.
+
+    def __enter__(self) -> None:
+        self._previous: Any = sys.getprofile()
+        self._trace.is_debugged = _has_debugger()
+        sys.setprofile(self)
+
+    def __exit__(self, *exception: object) -> None:
+        if sys.getprofile() is not self:  # The function started a profiler, and then ran unseen.
+            self._snapshot.is_complete = False
+        sys.setprofile(self._previous if callable(self._previous) else None)
+        if hasattr(self._previous, "enable"):  # cProfile
+            self._previous.enable()
+
+    def __call__(self, frame: FrameType, event: str, argument: Any) -> None:
+        if callable(self._previous):
+            self._previous(frame, event, argument)
+        if self._trace.is_in_tracer:
             return
-        if event == "c_call" and _reads_the_world(argument):
-            snapshot.is_complete = False
-        if event not in ("call", "return") or is_library(frame):
-            return
+        if self._ignored:
+            if event == "return" and frame.f_code is logging.Logger.makeRecord.__code__ and argument:
+                _format_now(argument)
+            if event == "return" and frame is self._ignored:
+                self._ignored = None
+        elif event == "c_call" and _reads_the_world(argument):
+            self._snapshot.is_complete = False
+        elif event == "call" and package_of(frame) in DEBUGGERS:
+            self._ignored, self._trace.is_debugged, self._snapshot.is_complete = frame, True, False
+        elif event == "call" and _only_reports(frame):
+            self._ignored = frame
+        elif event in ("call", "return") and not is_library(frame):
+            self._observe(frame)
+
+    def _observe(self, frame: FrameType) -> None:
         key = frame.f_code, id(frame.f_globals)
-        if key not in type_tests:
-            instructions = list(dis.get_instructions(frame.f_code))
-            is_python = str(frame.f_globals.get("__name__")).partition(".")[0] in sys.stdlib_module_names
-            type_tests[key] = {} if is_python else _type_tests(instructions)
-            if snapshot.is_complete:
-                _add_frame(snapshot, frame, instructions)
-        for name, line in type_tests[key].items():
-            if isinstance(frame.f_locals.get(name), Tracer) and trace.refusal is None:
+        if key not in self._uses_of_type:
+            code = Bytecode(frame.f_code)
+            is_standard = package_of(frame) in sys.stdlib_module_names
+            self._uses_of_type[key] = [] if is_standard else list(code.uses_of_type())
+            if self._snapshot.is_complete:
+                self._add_to_snapshot(frame, code)
+        for name, line in self._uses_of_type[key]:
+            if isinstance(frame.f_locals.get(name), Tracer) and self._trace.refusal is None:
                 place = f"{frame.f_code.co_filename}:{line}"
-                trace.refusal = Unsupported(f"{place}: cannot trace a test of type({name}): use isinstance")
+                message = f"{place}: cannot trace type({name}): use isinstance, or {name}.__class__"
+                self._trace.refusal = Unsupported(message)
 
-    previous: Any = sys.getprofile()
-    sys.setprofile(on_event)
+    def _add_to_snapshot(self, frame: FrameType, code: Bytecode) -> None:
+        self._snapshot.add_code(frame.f_code, code.attribute_names(), code.computes_names())
+        self._snapshot.add_globals(frame.f_globals, code.global_names())
+        for name in code.imports():
+            relative = f"{frame.f_globals.get('__package__')}.{name}".rstrip(".")
+            self._snapshot.add(map(sys.modules.get, (name, name.partition(".")[0], relative)))
+
+
+def _has_debugger() -> bool:
+    owner = getattr(sys.gettrace(), "__self__", None)
+    return any(base.__module__ in DEBUGGERS for base in type(owner).__mro__)
+
+
+def _only_reports(frame: FrameType) -> bool:
+    if package_of(frame) in ("logging", "loguru"):
+        return frame.f_code.co_name in SHOWING_NAMES or frame.f_code.co_name == "log"
+    return package_of(frame) == "warnings"
+
+
+def _format_now(record: logging.LogRecord) -> None:
+    """A handler may keep the record, and so its tracers, beyond the trace."""
     try:
-        yield
-    finally:
-        sys.setprofile(previous if callable(previous) else None)
-        if hasattr(previous, "enable"):  # cProfile
-            previous.enable()
+        record.msg = record.getMessage()
+    except Exception:  # As for the "%f" of a traced value.
+        record.msg = f"{record.msg} % {record.args}"
+    record.args = ()
 
 
 def _reads_the_world(builtin: Any) -> bool:
-    if isinstance(builtin.__self__, random.Random | IOBase):
+    owner = builtin.__self__
+    if isinstance(owner, IOBase):
+        return owner is not sys.stdout and owner is not sys.stderr
+    if any(base.__module__ in _WORLD_METHODS_OF for base in type(owner).__mro__):
         return True
-    return builtin.__module__ in _WORLD_MODULES or builtin.__qualname__ in _WORLD_FUNCTIONS
-
-
-def _add_frame(snapshot: Snapshot, frame: FrameType, instructions: list[dis.Instruction]) -> None:
-    code, space = frame.f_code, frame.f_globals
-    texts = [constant for constant in code.co_consts if isinstance(constant, str)]
-    names = [*code.co_names, *texts, code.co_name]
-    snapshot.add_code(code, names, _computes_names(instructions))
-    snapshot.add_globals(space, [i.argval for i in instructions if i.opname in _GLOBAL_OPERATIONS])
-    for name in (i.argval for i in instructions if i.opname == "IMPORT_NAME"):
-        relative = f"{space.get('__package__')}.{name}".rstrip(".")
-        snapshot.add(map(sys.modules.get, (name, name.partition(".")[0], relative)))
-
-
-def _computes_names(instructions: list[dis.Instruction]) -> bool:
-    """Whether it may read an attribute that it does not spell out, as `getattr(x, "name", None)` does."""
-    for at, step in enumerate(instructions):
-        if step.opcode in dis.hasname and step.argval in _COMPUTED_NAMES:
-            return True
-        if step.opname == "LOAD_GLOBAL" and step.argval in ("getattr", "hasattr"):
-            arguments = takewhile(lambda i: "CALL" not in i.opname, instructions[at + 2 :])
-            if {i.opname for i in arguments} != {"LOAD_CONST"}:
-                return True
-    return False
-
-
-def _type_tests(instructions: list[dis.Instruction]) -> dict[str, int]:
-    """Each variable whose `type()` is compared, with the line. A tracer can mislead only `isinstance`."""
-    steps = [i for i in instructions if i.opname not in ("PRECALL", "PUSH_NULL")]
-    tests = {}
-    for load, variable, call, after in zip(steps, steps[1:], steps[2:], steps[3:], strict=False):
-        is_type_call = load.opname == "LOAD_GLOBAL" and load.argval == "type" and call.opname == "CALL"
-        is_for_a_message = after.opname.startswith(("FORMAT", "CONVERT", "LOAD_ATTR"))
-        if is_type_call and not is_for_a_message and variable.opname.startswith(("LOAD_FAST", "LOAD_DEREF")):
-            tests[variable.argval] = (load.positions and load.positions.lineno) or 0
-    return tests
+    if builtin.__module__ in _WORLD_FUNCTIONS_OF:
+        return builtin is not os.fspath
+    return builtin.__qualname__ in _WORLD_FUNCTIONS

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from tenfold.errors import Unsupported
 from tenfold.tracing import casts
-from tenfold.tracing.tracer import Array, Number, Tracer, unwrap
+from tenfold.tracing.tracer import STAND_IN, Array, Number, Tracer, unwrap
 from tenfold.values import Tensor
 
 _Build = Callable[[Sequence[Any]], Any]
@@ -38,6 +39,8 @@ class Results:
         if dataclasses.is_dataclass(type(tree)):
             names = [field.name for field in dataclasses.fields(tree)] + list(getattr(tree, "__dict__", ()))
             return self._record(tree, {name: getattr(tree, name) for name in names}, object.__setattr__)
+        if isinstance(tree, str) and STAND_IN in tree:
+            raise Unsupported("cannot return the text of a traced value: return the value")
         self.is_reusable &= isinstance(tree, _IMMUTABLE)
         return lambda arrays: tree
 

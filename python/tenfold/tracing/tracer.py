@@ -8,6 +8,8 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 from itertools import filterfalse
 from typing import Any
 from weakref import ref
@@ -15,20 +17,23 @@ from weakref import ref
 import numpy as np
 
 from tenfold.dtypes import DType
-from tenfold.errors import InvalidModel, Unsupported
+from tenfold.errors import Error, InvalidModel, Unsupported
 from tenfold.operands import is_scalar, is_weak
 from tenfold.tracing import casts, functions, keys, python_numbers, ufuncs
 from tenfold.tracing.assignment import assigned, is_basic
 from tenfold.tracing.methods import InPlaceOperators, Methods, Operators
-from tenfold.tracing.trace import active, concrete, current, refuse, step
+from tenfold.tracing.trace import active, concrete, current, is_in_message, refuse, step
 from tenfold.values import Expr, Tensor
 
 PLAIN_ARRAYS = (np.ndarray, np.memmap)
+STAND_IN = "<traced "  # Starts the text of a value that is not known.
 
 
 def unwrap(value: Any) -> Any:
     """Tensors and scalars in place of tracers, at any depth."""
     if isinstance(value, Tracer):
+        if value._trace() is not current.get():
+            refuse("cannot use a traced value that was kept from another call")
         return value._read()
     if isinstance(value, slice):
         start, stop = (v if is_weak(v) else concrete(v) for v in unwrap((value.start, value.stop)))
@@ -53,15 +58,25 @@ def _wrap(value: Any, as_array: bool = False) -> Any:
     return Array(x) if x.ndim or as_array else Scalar(x)
 
 
+def _target(value: Any) -> Array:
+    if type(value) is not Array:
+        raise Unsupported(
+            "cannot write to an ordinary array: use a = a + b, or make it with np.zeros_like or like="
+        )
+    return value
+
+
 def _conversion(convert: Any) -> Any:
-    return step(lambda self, *args: convert(concrete(self._value), *args))
+    return step(lambda self, *args: convert(concrete(unwrap(self)), *args))
 
 
 class Tracer(Operators):
     """A value that is not known yet. To `isinstance` it is what it stands for."""
 
     def __init__(self, value: Any) -> None:
-        self._value = value
+        if not isinstance(value, Tensor | Expr):
+            refuse("cannot call the type() of a traced value: use its .__class__")
+        self._value, self._trace = value, ref(active())
         active().tracers.append(ref(self))
 
     def _read(self) -> Any:
@@ -70,6 +85,8 @@ class Tracer(Operators):
     @step
     def _operate(self, python: Callable[..., Any], ufunc: Any, operands: tuple[Any, ...]) -> Any:
         values = unwrap(operands)
+        if len(values) == 3:  # pow(base, exponent, modulus)
+            return pow(*map(concrete, values))
         if all(map(is_weak, values)):
             return _wrap(python_numbers.apply(python, *values))
         if type(self) is Number and not all(hasattr(value, "dtype") for value in values):
@@ -83,44 +100,55 @@ class Tracer(Operators):
     def __array_ufunc__(
         self, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **kwargs: Any
     ) -> Any:
+        if method == "at":
+            target, key, *others = inputs
+            values = (_target(target)._read(), target._checked(key), *unwrap(others))
+            target._write(ufuncs.apply(ufunc, method, values, kwargs))
+            return None
         values = unwrap(inputs)
-        if method == "at":
-            out = inputs
-        if out is not None and type(out[0]) is not Array:
-            raise Unsupported(
-                "cannot write to an ordinary array: use a = a + b, or make it with np.zeros_like or like="
-            )
-        if method == "at":
-            values = (values[0], out[0]._checked(inputs[1]), *values[2:])
         result = ufuncs.apply(ufunc, method, values, {name: unwrap(kwargs[name]) for name in kwargs})
         if out is None:
             return _wrap(result)
+        target = _target(out[0])
         is_elementwise = method == "__call__" and ufunc is not np.matmul
         if is_elementwise:
             for value in filterfalse(is_scalar, values):
-                keys.require_broadcast(casts.array(value), out[0]._read(), (...,))
-        out[0]._write_result(result, ufunc, may_broadcast=is_elementwise)
-        return None if method == "at" else out[0]
+                keys.require_broadcast(casts.array(value), target._read(), (...,))
+        target._write_result(result, ufunc, may_broadcast=is_elementwise)
+        return target
 
     @step
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         result = functions.apply(function, unwrap(args), {name: unwrap(kwargs[name]) for name in kwargs})
         source = functions.viewed(function, args, kwargs)
-        if source is None or type(source) in (Scalar, Number):
-            is_reshaped = type(source) is Number and function not in (np.flip, np.einsum)
-            return _wrap(result, is_reshaped or function in functions.GIVE_ARRAYS)
+        if source is None:
+            return _wrap(result, as_array=function in functions.GIVE_ARRAYS)
+        may_give_a_scalar = function in (np.flip, np.einsum)
+        if type(source) in (Scalar, Number):
+            is_converted = type(source) is Number and not may_give_a_scalar
+            return _wrap(result, as_array=is_converted or function in functions.GIVE_ARRAYS)
         base = source if type(source) is Array else Array(casts.array(unwrap(source)), is_input=True)
         if isinstance(result, list):
             return list(map(base._view, result))
-        return _wrap(result) if function in (np.flip, np.einsum) and not result.ndim else base._view(result)
+        return _wrap(result) if may_give_a_scalar and not result.ndim else base._view(result)
 
     __bool__, __index__, __int__, __float__ = map(_conversion, (bool, operator.index, int, float))
-    __complex__, __str__, __format__, __hash__ = map(_conversion, (complex, str, format, hash))
+    __complex__, _formatted = map(_conversion, (complex, format))
     __round__, __trunc__, __floor__, __ceil__ = map(_conversion, (round, math.trunc, math.floor, math.ceil))
 
     @step
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         return np.array(concrete(self._value), dtype)
+
+    @step
+    def __hash__(self) -> int:
+        """A cache may keep its key, which must then be a real int."""
+        value = concrete(unwrap(self))
+        active().restart_if_possible()
+        return hash(value)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        refuse("cannot pickle a traced value")
 
     def __copy__(self) -> Any:
         return type(self)(self._read())
@@ -129,18 +157,37 @@ class Tracer(Operators):
         return self.__copy__()
 
     def __getattr__(self, name: str) -> Any:
-        if not name.startswith("_") and hasattr(self.__class__, name):
-            refuse(f"cannot trace {self.__class__.__name__}.{name}")
-        raise AttributeError(f"'{self.__class__.__name__}' object has no attribute '{name}'")
+        kind = self.__class__
+        if name.startswith("_") or not hasattr(kind, name):
+            raise AttributeError(f"'{kind.__name__}' object has no attribute '{name}'")
+        refusal = partial(refuse, f"cannot trace {kind.__name__}.{name}")
+        return (lambda *args, **kwargs: refusal()) if callable(getattr(kind, name)) else refusal()
 
     def __setattr__(self, name: str, value: Any) -> None:
         if not name.startswith("_"):
             refuse(f"cannot trace an assignment to .{name}")
         object.__setattr__(self, name, value)
 
+    def __format__(self, spec: str) -> str:
+        trace = current.get()
+        if trace is not None and not is_in_message():
+            return str(self._formatted(spec))
+        if trace is not None and self._is_size():
+            with suppress(Error):  # It may come from data.
+                return format(trace.value_of(self._value), spec)
+        return self._stand_in()
+
+    def __str__(self) -> str:
+        return format(self)
+
     def __repr__(self) -> str:
-        is_size = is_weak(self._value) and not self._value._raw.loads()
-        return str(self) if is_size and current.get() else f"<traced {self._value}>"
+        return format(self) if self._is_size() else self._stand_in()
+
+    def _stand_in(self) -> str:
+        return f"{STAND_IN}{self._value}>"
+
+    def _is_size(self) -> bool:
+        return is_weak(self._value) and not self._value._raw.loads()
 
 
 class Number(Tracer):
@@ -200,7 +247,12 @@ class _Typed(Tracer, Methods):
 class Scalar(_Typed):
     """A NumPy scalar, which is immutable."""
 
-    __iter__ = None
+    __iter__ = None  # Or Python would iterate with `__getitem__`.
+
+    def __getattribute__(self, name: str) -> Any:
+        if name == "__iter__":
+            raise AttributeError(name)
+        return super().__getattribute__(name)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         refuse("cannot write to a NumPy scalar")
