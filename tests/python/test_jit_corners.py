@@ -233,7 +233,7 @@ def writes_a_diagonal(x):
         (lambda x: type(x.shape[0]) is int, r"type\(x\)"),
         (lambda x: type(x.shape[0])(2.5), "cannot call the type"),
         (lambda x: pickle.dumps(x), "pickle"),
-        (lambda x: f"{x.sum():.1f}", "its conversion"),
+        (lambda x: f"{x.sum():.1f}", "outside print or logging"),
         (lambda x: x[: x.argmax()], "its conversion"),
         (lambda x: setattr(x.copy(), "flat", 0), "assignment to .flat"),
         (catches, "np.linalg.pinv"),

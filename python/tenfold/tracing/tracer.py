@@ -171,6 +171,8 @@ class Tracer(Operators):
     def __format__(self, spec: str) -> str:
         trace = current.get()
         if trace is not None and not is_in_message():
+            if not self._is_size():
+                refuse("cannot trace the text of a value outside print or logging: use repr()")
             return str(self._formatted(spec))
         if trace is not None and self._is_size():
             with suppress(Error):  # It may come from data.
