@@ -243,3 +243,9 @@ def writes_a_diagonal(x):
 def test_refusals(function, message):
     with pytest.raises(Unsupported, match=rf"test_jit_corners.py:\d+: .*{message}"):
         tenfold.jit(function)(X)
+
+
+@pytest.mark.parametrize("log", [np.log2, np.log10])
+def test_a_logarithm_is_exact_at_the_powers_of_its_base(log):
+    powers = (2.0 if log is np.log2 else 10.0) ** np.arange(16)
+    np.testing.assert_array_equal(tenfold.jit(lambda x: log(x))(powers), np.arange(16))
