@@ -56,7 +56,7 @@ ANSWERED_OTHERWISE = {
     "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": by_onnx_runtime,
     # NumPy rounds each step of its softmax to float16, which moves two elements by 0.12%.
     "test_attention_4d_causal_fp16_expanded": by_onnx_runtime,
-    # The reference rounds 1 + tiny to float16 between two operators. ONNX Runtime keeps float32, as Tenfold does.
+    # The reference rounds 1 + tiny to float16 between two operators. ONNX Runtime keeps float32.
     "test_logsoftmax_small_log_probability_float16_.*_expanded(_ver18)?": by_onnx_runtime,
     # The graph takes log(1 + tiny), which rounds to 0. LogSoftmax itself keeps the digits.
     "test_logsoftmax_small_log_probability_.*_expanded(_ver18)?": by_the_reference,
