@@ -35,8 +35,6 @@ class SharedLibrary {
     return {symbol, address};
   }
 
-  Symbol if_present(const char* symbol) const { return {symbol, dlsym(handle_, symbol)}; }
-
  private:
   std::string name_;
   void* handle_;

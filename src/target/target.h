@@ -27,8 +27,6 @@ struct Gpu {
 
   /// Whether a thread can start a copy to shared memory, of `least_copied_bytes` to `access_bytes`, and go on.
   bool copies_alone() const { return capability >= 80; }
-  /// Whether a kernel can be started while the one before it still runs, and wait for that by itself.
-  bool overlaps_kernels() const { return capability >= 90; }
   /// Whether one instruction converts between float32 and this 16-bit type.
   bool converts(DType half) const { return api == GpuApi::Cuda && (half == DType::Float16 || capability >= 80); }
 };

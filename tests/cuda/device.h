@@ -57,9 +57,6 @@ void start(Work kind, std::function<void()> action);
 void close_group(Work kind);
 void await(Work kind, size_t unfinished_groups);
 
-/// Whether the running kernel has waited for the one before it.
-extern bool has_followed;
-
 }  // namespace mock
 
 extern mock::Coordinate threadIdx, blockIdx, gridDim;

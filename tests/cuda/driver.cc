@@ -59,8 +59,6 @@ struct CUgraphNode_st {
   CUfunction function;
   unsigned blocks, threads, shared_bytes;
   std::vector<std::vector<char>> parameters;
-  CUgraphNode after = nullptr;
-  bool starts_early = false;
 };
 
 struct CUgraph_st {
@@ -171,7 +169,6 @@ void launch(const CUgraphNode_st& node, CUstream stream) {
     std::vector<void*> parameters;
     for (std::vector<char>& value : node.parameters) parameters.push_back(value.data());
     mock::run_grid(*node.function->entry, parameters.data(), node.blocks, node.threads, node.shared_bytes);
-    REQUIRE(mock::has_followed || !node.starts_early);
   });
 }
 
@@ -421,25 +418,14 @@ CUresult cuGraphCreate(CUgraph* graph, unsigned flags) {
 CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after, size_t count,
                               const CUDA_KERNEL_NODE_PARAMS* parameters) {
   ENTER_CONTEXT;
-  REQUIRE(count <= 1);
-  *node = &graph->nodes.emplace_back(capture(*parameters));
-  return (*node)->after = count == 1 ? *after : nullptr, CUDA_SUCCESS;
-}
-
-CUresult cuGraphAddDependencies(CUgraph, const CUgraphNode* from, const CUgraphNode* to, const CUgraphEdgeData* edge,
-                                size_t count) {
-  ENTER_CONTEXT;
-  const CUgraphEdgeData early{CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC, 0, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC, {}};
-  REQUIRE(count == 1 && (*to)->after == nullptr && memcmp(edge, &early, sizeof early) == 0);
-  return (*to)->after = *from, (*to)->starts_early = true, CUDA_SUCCESS;
+  // Nodes without a path between them could run in any order.
+  REQUIRE(graph->nodes.empty() ? count == 0 : count == 1 && *after == &graph->nodes.back());
+  return *node = &graph->nodes.emplace_back(capture(*parameters)), CUDA_SUCCESS;
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* instance, CUgraph graph, unsigned long long flags) {
   ENTER_CONTEXT;
-  REQUIRE(flags == 0 && alive.contains(graph));
-  // Nodes without a path between them could run in any order.
-  for (CUgraphNode before = nullptr; CUgraphNode_st& node : graph->nodes) REQUIRE(node.after == std::exchange(before, &node));
-  return create(instance, {graph, graph->nodes});
+  return REQUIRE(flags == 0 && alive.contains(graph)), create(instance, {graph, graph->nodes});
 }
 
 CUresult cuGraphExecKernelNodeSetParams(CUgraphExec instance, CUgraphNode node,
@@ -448,8 +434,7 @@ CUresult cuGraphExecKernelNodeSetParams(CUgraphExec instance, CUgraphNode node,
   REQUIRE(alive.contains(instance) && alive.contains(instance->graph));
   const auto& nodes = instance->graph->nodes;
   const auto found = std::ranges::find_if(nodes, [&](const CUgraphNode_st& known) { return &known == node; });
-  CUgraphNode_st& updated = instance->nodes.at(found - nodes.begin()) = capture(*parameters);
-  return updated.starts_early = node->starts_early, CUDA_SUCCESS;
+  return instance->nodes.at(found - nodes.begin()) = capture(*parameters), CUDA_SUCCESS;
 }
 
 CUresult cuGraphLaunch(CUgraphExec instance, CUstream stream) {

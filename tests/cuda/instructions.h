@@ -17,8 +17,6 @@ float widened(ushort bits) {
   return is_bfloat16 ? from_bfloat16(bits) : from_float16(bits);
 }
 
-inline bool follow_previous() { return mock::has_followed = true; }
-
 template <int bytes>
 void start_copy(void* to, const void* from, bool exists) {
   if ((reinterpret_cast<uintptr_t>(to) | (exists ? reinterpret_cast<uintptr_t>(from) : 0)) % bytes != 0) abort();

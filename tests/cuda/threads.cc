@@ -80,8 +80,6 @@ void run_block(std::span<Thread> threads) {
 
 }  // namespace
 
-bool has_followed;
-
 const Offer* exchange(const Offer& own) {
   all_threads[threadIdx.x].offered = own;
   pause_as(State::AtExchange);
@@ -103,7 +101,6 @@ void await(Work kind, size_t unfinished_groups) {
 void run_grid(const Entry& entry, void** parameters, unsigned blocks, unsigned threads, size_t shared_bytes) {
   constexpr unsigned char poison = 0xff;
   running = &entry;
-  has_followed = false;
   arguments = parameters;
   gridDim.x = blocks;
   if (all_threads.size() < threads) all_threads.resize(threads);

@@ -101,7 +101,6 @@ struct strided_copy {
 
 extern "C" __global__ __launch_bounds__(256)
 void copy_dense(const strided_copy a) {
-  if (!follow_previous()) return;
   for (long i = blockIdx.x * 256L + threadIdx.x; i < a.count; i += gridDim.x * 256L) {
     const uchar* from = a.from;
     for (long axis = a.rank - 1, rest = i; axis >= 0; rest /= a.shape[axis--])
@@ -124,7 +123,7 @@ DeviceCode gpu_file(const Program& program, const Gpu& gpu) {
   const GpuDialect& dialect = is_cuda ? cuda : opencl;
   const bool may_fail = std::ranges::any_of(program.kernels, has_checks);
   DeviceCode code{.api = is_cuda ? "cuda" : "opencl", .text = std::string(is_cuda ? cuda_opening : opencl_opening)};
-  if (is_cuda) code.text += cuda_instructions(program, gpu) + std::string(cuda_copy);
+  if (is_cuda) code.text += cuda_instructions(program) + std::string(cuda_copy);
   if (!is_cuda && std::ranges::any_of(program.kernels, uses_float64))
     code.text += "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n";
 
@@ -133,7 +132,7 @@ DeviceCode gpu_file(const Program& program, const Gpu& gpu) {
   std::string kernels;
   for (const Kernel& kernel : program.kernels) {
     const std::string name = globals.fresh(kernel.name);
-    kernels += KernelPrinter(dialect, gpu, scalars, globals, code).text_of(kernel, name, may_fail) + "\n";
+    kernels += KernelPrinter(dialect, scalars, globals, code).text_of(kernel, name, may_fail) + "\n";
   }
   code.text += "\n" + scalars.helpers() + kernels;
   return code;

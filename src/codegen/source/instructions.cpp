@@ -21,16 +21,6 @@ INLINE float from_bfloat16(ushort a) { return __uint_as_float((uint)a << 16); }
 INLINE ushort to_bfloat16(float a) { ushort b; asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(b) : "f"(a)); return b; }
 )";
 
-constexpr std::string_view following = R"(
-// A kernel may start while the one before it runs. It waits here for that to end, and then lets the next one start.
-// The result is always true. Testing it keeps the compiler from moving any load ahead of the wait.
-INLINE bool follow_previous() {
-  int done;
-  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents; mov.b32 %0, 1;" : "=r"(done) :: "memory");
-  return done != 0;
-}
-)";
-
 constexpr std::string_view copies = R"(
 template <int bytes>
 INLINE void start_copy(void* to, const void* from, bool exists) {
@@ -140,9 +130,8 @@ bool has_own_generation_code(const Program& program) {
   return std::ranges::any_of(in_kernels<Multiply>(program), [](const Multiply& m) { return m.unit->runs_alone; });
 }
 
-std::string cuda_instructions(const Program& program, const Gpu& gpu) {
+std::string cuda_instructions(const Program& program) {
   std::string text(conversions);
-  text += gpu.overlaps_kernels() ? following : "INLINE bool follow_previous() { return true; }\n";
   if (!in_kernels<Copy>(program).empty()) text += copies;
   std::map<std::string, std::string> products;
   for (const Multiply& multiply : in_kernels<Multiply>(program)) {

@@ -4,12 +4,11 @@
 #include <string>
 
 #include "loops/program.h"
-#include "target/target.h"
 
 namespace tenfold::source {
 
 /// The definitions that the program's kernels need.
-std::string cuda_instructions(const Program& program, const Gpu& gpu);
+std::string cuda_instructions(const Program& program);
 
 /// Whether the kernels have code that only the GPU's own generation can run, beside code for all later ones.
 bool has_own_generation_code(const Program& program);

@@ -74,7 +74,6 @@ std::string KernelPrinter::text_of(const Kernel& kernel, const std::string& name
   line(fmt::format("const int thread = {};", dialect_.thread));
   const Code block{fmt::format("(int){}", dialect_.block)};
   variables_[kernel.task] = named("block", scalars_.computed_as(kernel.task), block).text;
-  if (gpu_.overlaps_kernels()) line("if (!follow_previous()) return;");
   if (about_.watches != 0) watch_for_failure(variables_[kernel.task]);
 
   const std::string body = finish(kernel.body);

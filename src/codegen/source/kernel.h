@@ -13,8 +13,8 @@ bool has_checks(const Kernel& kernel);
 class KernelPrinter : public FunctionPrinter {
  public:
   /// Adds the kernel's description and its messages to `code`.
-  KernelPrinter(const GpuDialect& dialect, const Gpu& gpu, ScalarPrinter& scalars, Identifiers taken, DeviceCode& code)
-      : FunctionPrinter(scalars, std::move(taken)), dialect_(dialect), gpu_(gpu), code_(code) {}
+  KernelPrinter(const GpuDialect& dialect, ScalarPrinter& scalars, Identifiers taken, DeviceCode& code)
+      : FunctionPrinter(scalars, std::move(taken)), dialect_(dialect), code_(code) {}
 
   /// `may_follow_failure` says whether any kernel of the program has checks.
   std::string text_of(const Kernel& kernel, const std::string& name, bool may_follow_failure);
@@ -59,7 +59,6 @@ class KernelPrinter : public FunctionPrinter {
   Expr open_unrolled(int64_t count, std::string name);
 
   const GpuDialect& dialect_;
-  const Gpu& gpu_;
   DeviceCode& code_;
   DeviceKernel about_;
   Texts parameters_;

@@ -20,8 +20,7 @@ struct StridedCopy {
 
 class CudaDevice : public Device {
  public:
-  CudaDevice(const DeviceCode& code, int number)
-      : context(Context::of(number)), kernels_wait(code.text.find("griddepcontrol.wait") != std::string::npos) {
+  CudaDevice(const DeviceCode& code, int number) : context(Context::of(number)) {
     const Current current(context);
     load(code);
     for (const DeviceKernel& kernel : code.kernels) kernels.push_back(prepare(kernel));
@@ -33,7 +32,6 @@ class CudaDevice : public Device {
   std::unique_ptr<Queue> make_queue() override;
 
   const Context& context;
-  bool kernels_wait;  ///< Whether each kernel itself waits for the one before it to end.
   std::vector<Kernel> kernels;
   Kernel strided_copy;
 
@@ -77,7 +75,7 @@ class CudaQueue : public StreamQueue {
       : device_(device),
         own_stream_(device.context, api().destroy_stream, api().make_stream, stream_non_blocking),
         handed_over_(make_event(device.context)),
-        launcher_(device.context, device.kernels_wait) {}
+        launcher_(device.context) {}
 
   ~CudaQueue() override {
     const Current current(device_.context);

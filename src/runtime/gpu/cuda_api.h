@@ -30,11 +30,6 @@ struct KernelNode {
   Handle kernel = nullptr, context = nullptr;
 };
 
-/// CUgraphEdgeData, for a kernel that may start as soon as the one before it says so.
-struct EarlyStart {
-  unsigned char from_port = 1, to_port = 0, type = 1, reserved[5] = {};
-};
-
 /// Its number and the driver's text.
 std::string describe_error(int status);
 [[noreturn]] void fail(const char* function, int status);
@@ -78,9 +73,6 @@ struct Api {
   Function<int*> exchange_capture_mode{library["cuThreadExchangeStreamCaptureMode"]};
   Function<Handle*, unsigned> make_graph{library["cuGraphCreate"]};
   Function<Handle*, Handle, const Handle*, size_t, const KernelNode*> add_node{library["cuGraphAddKernelNode_v2"]};
-  /// Without an address before version 12.3.
-  Function<Handle, const Handle*, const Handle*, const EarlyStart*, size_t> add_edges{
-      library.if_present("cuGraphAddDependencies_v2")};
   Function<Handle*, Handle, unsigned long long> instantiate{library["cuGraphInstantiateWithFlags"]};
   Function<Handle, Handle, const KernelNode*> update_node{library["cuGraphExecKernelNodeSetParams_v2"]};
   Function<Handle, Handle> launch_graph{library["cuGraphLaunch"]};

@@ -52,10 +52,7 @@ void Launcher::make_graph(Handle stream) {
   nodes_.assign(batch_.launches.size(), nullptr);
   for (size_t i = 0; i < nodes_.size(); ++i) {
     const KernelNode node = describe(i);
-    const EarlyStart early;
-    const bool follows = i > 0 && !starts_early_;
-    api().add_node(&nodes_[i], graph_.get(), follows ? &nodes_[i - 1] : nullptr, follows ? 1 : 0, &node);
-    if (i > 0 && starts_early_) api().add_edges(graph_.get(), &nodes_[i - 1], &nodes_[i], &early, 1);
+    api().add_node(&nodes_[i], graph_.get(), i > 0 ? &nodes_[i - 1] : nullptr, i > 0 ? 1 : 0, &node);
   }
   instance_ = Owned(context_, api().destroy_instance, api().instantiate, graph_.get(), 0ULL);
   in_graph_ = batch_;

@@ -16,9 +16,7 @@ struct Kernel {
 /// The context must be current, and each batch must come after the last one, whatever their streams.
 class Launcher {
  public:
-  /// If the kernels themselves wait for the one before, a graph starts each early, which hides the time to start it.
-  Launcher(const Context& context, bool kernels_wait)
-      : context_(context), starts_early_(kernels_wait && api().add_edges.symbol.address != nullptr) {}
+  explicit Launcher(const Context& context) : context_(context) {}
 
   /// `kernel` must outlive the launcher.
   void add(const Kernel& kernel, int64_t blocks, std::span<const int64_t> words);
@@ -46,7 +44,6 @@ class Launcher {
   void update_graph();
 
   const Context& context_;
-  bool starts_early_;
   Batch next_, batch_;  ///< What is being added to, and what is or was last being started.
   std::vector<void*> parameters_;
 
