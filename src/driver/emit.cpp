@@ -33,7 +33,7 @@ std::string as_c(Compilation& c) {
   return source::c_file(program, c.lowered->signature, weights);
 }
 
-std::string as_kernels(Compilation& c) { return source::gpu_file(c.lowered->program, *c.target.gpu).text; }
+std::string as_kernels(Compilation& c) { return source::gpu_file(c.lowered->program, c.target.gpu->api).text; }
 
 constexpr Form forms[] = {
     {"graph", "fix-dimensions", as_text},

@@ -1,12 +1,10 @@
 #include "driver/gpu.h"
 
-#include <future>
 #include <sstream>
 
 #include "codegen/llvm/backend.h"
 #include "codegen/nvrtc/nvrtc.h"
 #include "codegen/source/gpu.h"
-#include "codegen/source/instructions.h"
 #include "runtime/cpu.h"
 #include "runtime/gpu/device.h"
 #include "support/fail.h"
@@ -16,12 +14,7 @@ namespace {
 
 nvrtc::Compiled compile_cuda(const Compilation& c, const std::string& source) {
   c.progress.report("code for " + c.target.cpu);
-  const nvrtc::Compiler compiler(c.options.package_folders, c.target.gpu->capability);
-  if (!source::has_own_generation_code(c.lowered->program)) return compiler.compile(source, nvrtc::Reach::AllLater);
-  auto for_later = std::async([&] { return compiler.compile(source, nvrtc::Reach::OnlyLater); });
-  nvrtc::Compiled compiled = compiler.compile(source, nvrtc::Reach::OwnGeneration);
-  compiled.ptx = for_later.get().ptx;
-  return compiled;
+  return nvrtc::Compiler(c.options.package_folders, c.target.gpu->capability).compile(source);
 }
 
 }  // namespace
@@ -57,7 +50,7 @@ Program native_part(const Compilation& c) {
 
 DeviceCode device_code(const Compilation& c) {
   if (!c.target.gpu) return {};
-  DeviceCode code = source::gpu_file(c.lowered->program, *c.target.gpu);
+  DeviceCode code = source::gpu_file(c.lowered->program, c.target.gpu->api);
   if (c.target.gpu->api == GpuApi::OpenCL) return code;
   nvrtc::Compiled compiled = compile_cuda(c, code.text);
   code.text = std::move(compiled.ptx);
@@ -66,7 +59,7 @@ DeviceCode device_code(const Compilation& c) {
 }
 
 std::string ptx_text(Compilation& c) {
-  const nvrtc::Compiled compiled = compile_cuda(c, source::gpu_file(c.lowered->program, *c.target.gpu).text);
+  const nvrtc::Compiled compiled = compile_cuda(c, source::gpu_file(c.lowered->program, c.target.gpu->api).text);
   std::string text, line;
   for (std::istringstream log(compiled.log); std::getline(log, line);) text += "// " + line + "\n";
   return text + compiled.ptx;

@@ -72,9 +72,7 @@ class Printer {
           return line("{} += {} for {} in {}", {fmt::format("{} {}", m.unit->name, show(load(m.totals, {m.first}))),
                                                 show(Exprs{m.left, m.right}), show(axes), show(extents_of(axes))});
         },
-        [&](const Await& a) {
-          return line("await {} but {}", {a.totals ? naming_.array(a.totals) : "copies", std::to_string(a.unfinished)});
-        },
+        [&](const Await& a) { return line("await copies but {}", {std::to_string(a.unfinished)}); },
         [&](const Allocate& a) {
           return line("{}: {}{} in {}",
                       {naming_.array(a.array), std::string(name_of(a.array->dtype)), show(a.array->shape), place(a)});

@@ -38,8 +38,6 @@ void visit_fields(Kind& s, const OnExpr& expr, const OnArray& array, const OnBlo
     expr(s.to), expr(s.from), expr(s.condition);
   } else if constexpr (std::is_same_v<K, Multiply>) {
     array(s.totals), expr(s.first), expr(s.left), expr(s.right), expr(s.row), expr(s.column), expr(s.depth);
-  } else if constexpr (std::is_same_v<K, Await>) {
-    if (s.totals) array(s.totals);
   } else if constexpr (std::is_same_v<K, Allocate>) {
     array(s.array), exprs(s.output_shape);
     if (s.place.defined()) expr(s.place);
@@ -48,7 +46,7 @@ void visit_fields(Kind& s, const OnExpr& expr, const OnArray& array, const OnBlo
     std::ranges::for_each(s.arrays, array);
     exprs(s.scalars), expr(s.tasks), expr(s.scratch_bytes), expr(s.flops), expr(s.bytes);
   } else {
-    static_assert(std::is_same_v<K, Barrier>);
+    static_assert(std::is_same_v<K, Barrier> || std::is_same_v<K, Await>);
   }
 }
 

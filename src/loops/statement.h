@@ -115,7 +115,7 @@ struct Copy {
 
 /// The threads of a multiply unit add `left * right` to their sums, for all values of the axes `row`, `column` and
 /// `depth`. The factors are loads of Shared memory. A thread's sums lie in `totals` from the element `first` on, by
-/// tile of the unit's rows, then by eight columns, then row-major. A unit that runs alone has only started on this.
+/// tile of the unit's rows, then by eight columns, then row-major.
 struct Multiply {
   const MultiplyUnit* unit = nullptr;
   ArrayRef totals;
@@ -124,10 +124,8 @@ struct Multiply {
   Expr row, column, depth;
 };
 
-/// Waits for this thread's Multiplies into `totals`, but for the last `unfinished`. Without `totals` it waits for its
-/// Copies, where all since the Await before count as one.
+/// Waits for this thread's Copies, but for the last `unfinished`. All since the Await before count as one.
 struct Await {
-  ArrayRef totals;
   int64_t unfinished = 0;
 };
 

@@ -237,14 +237,13 @@ LoopNest& LoopNest::tensorize(std::string_view unit_name, const Expr& rows, cons
   // Into the places that the unit gives each thread's sums.
   LoopNest nest = *this;
   const auto [tile, in_tile] = nest.split(rows, unit->rows);
-  const auto [warp, in_warp] = nest.split(in_tile, MultiplyUnit::rows_of_warp);
-  const auto [half, row] = nest.split(in_warp, 8);
+  const auto [half, row] = nest.split(in_tile, 8);
   const auto [eight, in_eight] = nest.split(columns, 8);
   const auto [pair, element] = nest.split(in_eight, 2);
-  const Exprs inner = {warp, row, pair, depth, tile, eight, half, element};
+  const Exprs inner = {row, pair, depth, tile, eight, half, element};
   const Exprs all = mapped(nest.loops, std::mem_fn(&Loop::axis));
   nest.reorder(joined(filtered(all, [&](const Expr& loop) { return !contains(inner, loop); }), inner));
-  nest.bind(nest.fuse(nest.fuse(warp, row), pair), "thread.x");
+  nest.bind(nest.fuse(row, pair), "thread.x");
   nest.unroll(tile).unroll(eight).unroll(half).vectorize(element);
   nest.tensorization = {unit, rows, columns, depth};
   return *this = std::move(nest);

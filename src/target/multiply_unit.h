@@ -1,4 +1,4 @@
-// The instructions with which many threads of a GPU multiply matrices together: tensor cores.
+// The instructions with which the threads of a warp multiply matrices together: tensor cores.
 #pragma once
 
 #include <algorithm>
@@ -11,29 +11,24 @@
 namespace tenfold {
 
 /// One step adds the product of a `rows` x `depth` and a `depth` x `columns` matrix to sums in the threads' registers.
-/// The factors are float16 or bfloat16 in shared memory, and the sums float32. Each warp has 16 of the rows. Of those,
-/// its thread `t` has the rows t / 4 and t / 4 + 8, and of each 8 columns it has 2 (t % 4) and the next.
+/// The factors are float16 or bfloat16 in shared memory, and the sums float32. Of each 16 rows, the warp's thread `t`
+/// has the rows t / 4 and t / 4 + 8, and of each 8 columns it has 2 (t % 4) and the next.
 struct MultiplyUnit {
   std::string_view name;
   int64_t rows, columns, depth;
-  int64_t most_columns;  ///< Of all the steps that one set of threads takes.
-  int first_capability, last_capability;
-  /// Whether it reads shared memory by itself while the threads go on. Its factors must then lie in `panel`s.
-  bool runs_alone;
+  int64_t most_columns;  ///< Of all the steps that one warp takes.
+  int first_capability;
   double rate;  ///< Multiply-adds of a multiprocessor in a cycle. An H100 peaks at 4,096.
 
-  static constexpr int64_t rows_of_warp = 16;
   /// Elements that lie side by side in a line of shared memory, which spans all banks.
   static constexpr int64_t panel = 64;
 
-  int64_t threads() const { return rows / rows_of_warp * Gpu::warp; }
-  bool is_in(const Gpu& gpu) const { return gpu.capability >= first_capability && gpu.capability <= last_capability; }
+  bool is_in(const Gpu& gpu) const { return gpu.capability >= first_capability; }
 };
 
 /// By the names of their PTX instructions.
 inline constexpr MultiplyUnit multiply_units[] = {
-    {"mma", 16, 16, 16, 256, 80, INT32_MAX, false, 2400},
-    {"wgmma", 64, 64, 16, 256, 90, 90, true, 3600},
+    {"mma", 16, 16, 16, 256, 80, 2400},
 };
 
 inline bool has_multiply_unit(const Gpu& gpu) {

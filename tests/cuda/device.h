@@ -51,11 +51,9 @@ using Offer = std::array<uint64_t, 6>;
 /// Waits for the whole warp, and gives what each of its threads offered.
 const Offer* exchange(const Offer& own);
 
-/// What a thread starts, closes into groups, and later waits for.
-enum Work { Copies, Products };
-void start(Work kind, std::function<void()> action);
-void close_group(Work kind);
-void await(Work kind, size_t unfinished_groups);
+void start_copy(std::function<void()> action);
+/// Closes a group of the thread's copies, and then makes all but the last groups.
+void await_copies(size_t unfinished_groups);
 
 }  // namespace mock
 

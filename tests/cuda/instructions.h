@@ -1,5 +1,5 @@
-// The functions that CUDA source writes in PTX, after that language's manual. Copies and products that run alone
-// happen only when they are waited for.
+// The functions that CUDA source writes in PTX, after that language's manual. A copy that runs alone happens
+// only when it is waited for.
 #pragma once
 
 #include "device.h"
@@ -21,13 +21,12 @@ template <int bytes>
 void start_copy(void* to, const void* from, bool exists) {
   if ((reinterpret_cast<uintptr_t>(to) | (exists ? reinterpret_cast<uintptr_t>(from) : 0)) % bytes != 0) abort();
   memset(to, 0xff, bytes);  // It may land at any time, so what was there is gone.
-  mock::start(mock::Copies, [=] { exists ? memcpy(to, from, bytes) : memset(to, 0, bytes); });
+  mock::start_copy([=] { exists ? memcpy(to, from, bytes) : memset(to, 0, bytes); });
 }
 
 template <int unfinished>
 void await_copies() {
-  mock::close_group(mock::Copies);
-  mock::await(mock::Copies, unfinished);
+  mock::await_copies(unfinished);
 }
 
 template <bool is_transposed>
@@ -54,40 +53,4 @@ void multiply_16x8x16(float* d, const uint* a, const uint* b) {
       d[i] += widened<is_bfloat16>(left) * widened<is_bfloat16>(right);
     }
   }
-}
-
-inline void show_to_unit() {}
-inline void begin_products() {}
-inline void end_products() { mock::close_group(mock::Products); }
-
-template <int unfinished>
-void await_products(float* /*d*/) {
-  mock::await(mock::Products, unfinished);
-}
-
-struct Descriptor {
-  size_t first, between_panels;
-
-  ushort at(bool is_transposed, size_t place, size_t k) const {
-    const size_t byte =
-        first + (is_transposed ? place / 64 * between_panels + 128 * k + place % 64 * 2 : 128 * place + 2 * k);
-    return *reinterpret_cast<const ushort*>(shared + (byte ^ (byte >> 7 & 7) << 4));
-  }
-};
-
-inline Descriptor describe(const ushort* first, size_t between_panels) {
-  return {static_cast<size_t>(reinterpret_cast<const unsigned char*>(first) - shared), between_panels};
-}
-
-template <int columns, bool is_bfloat16, bool is_left_transposed, bool is_right_transposed>
-void start_product(float* d, Descriptor left, Descriptor right) {
-  mock::start(mock::Products, [=, t = threadIdx.x % 128] {
-    for (unsigned i = 0; i < columns / 2; ++i) {
-      const unsigned row = t / 32 * 16 + t % 32 / 4 + i / 2 % 2 * 8, column = i / 4 * 8 + t % 4 * 2 + i % 2;
-      for (unsigned k = 0; k < 16; ++k) {
-        d[i] += widened<is_bfloat16>(left.at(is_left_transposed, row, k)) *
-                widened<is_bfloat16>(right.at(is_right_transposed, column, k));
-      }
-    }
-  });
 }

@@ -40,7 +40,6 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char* con
     const std::string_view option = options[i];
     if (!option.starts_with("--gpu-architecture=")) continue;
     program->capability = std::to_string(atoi(&option[option.find('_') + 1]));
-    if (option.ends_with("=sm_90a")) program->source.insert(0, "#define __CUDA_ARCH_FEAT_SM90_ALL\n");
   }
   REQUIRE(!program->capability.empty());
   return NVRTC_SUCCESS;

@@ -23,8 +23,8 @@ struct Thread {
   std::vector<char> stack = std::vector<char>(128 << 10);
   State state;
   Offer offered;
-  /// For each kind of work, its groups. The last one is still open.
-  std::deque<std::vector<std::function<void()>>> started[2];
+  /// The groups of its copies. The last one is still open.
+  std::deque<std::vector<std::function<void()>>> started;
 };
 
 ucontext_t scheduler;
@@ -41,9 +41,9 @@ void pause_as(State state) {
 
 void run_thread() {
   auto& started = all_threads[threadIdx.x].started;
-  for (auto& groups : started) groups.assign(1, {});
+  started.assign(1, {});
   running->run(arguments);
-  for (const auto& groups : started) REQUIRE(std::ranges::all_of(groups, std::ranges::empty));
+  REQUIRE(std::ranges::all_of(started, std::ranges::empty));
   pause_as(State::Done);
 }
 
@@ -86,14 +86,11 @@ const Offer* exchange(const Offer& own) {
   return offers;
 }
 
-void start(Work kind, std::function<void()> action) {
-  all_threads[threadIdx.x].started[kind].back().push_back(std::move(action));
-}
+void start_copy(std::function<void()> action) { all_threads[threadIdx.x].started.back().push_back(std::move(action)); }
 
-void close_group(Work kind) { all_threads[threadIdx.x].started[kind].emplace_back(); }
-
-void await(Work kind, size_t unfinished_groups) {
-  for (auto& groups = all_threads[threadIdx.x].started[kind]; groups.size() > unfinished_groups + 1; groups.pop_front()) {
+void await_copies(size_t unfinished_groups) {
+  auto& groups = all_threads[threadIdx.x].started;
+  for (groups.emplace_back(); groups.size() > unfinished_groups + 1; groups.pop_front()) {
     for (const auto& action : groups.front()) action();
   }
 }

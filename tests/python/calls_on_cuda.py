@@ -56,13 +56,13 @@ def test_each_kind_of_kernel(name):
     KERNELS[name].check(target="cuda")
 
 
-@pytest.mark.parametrize(("unit", "turned", "buffers"), HAND_PRODUCTS)
-def test_tensor_cores_take_factors_that_lie_either_way(unit, turned, buffers):
-    check_half_product(unit, turned, buffers)
+@pytest.mark.parametrize(("turned", "buffers"), HAND_PRODUCTS)
+def test_tensor_cores_take_factors_that_lie_either_way(turned, buffers):
+    check_half_product(turned, buffers)
 
 
-def test_a_later_generation_does_without_the_unit_that_only_one_has():
-    check_half_product("wgmma", (False, False), 4, target="cuda-sm90", device=2)
+def test_tensor_cores_of_a_later_generation():
+    check_half_product((False, False), 4, target="cuda-sm90", device=2)
 
 
 @pytest.mark.parametrize("name", ["half_matmul", "half_convolution"])

@@ -69,7 +69,7 @@ def attention(q, k, v):
 
 
 def half_product(
-    unit, turned=(False, False), rows=64, depth=320, buffers=4, dtype="float16", panel=64, cached=True
+    turned=(False, False), unit="mma", rows=32, depth=320, buffers=4, dtype="float16", panel=64, cached=True
 ):
     """A graph of a 128 x depth by depth x 256 product, each factor `turned` or not, with a hand schedule."""
     shapes = (128, depth), (depth, 256)
@@ -91,15 +91,15 @@ def half_product(
     for tile, shape, is_turned in zip(tiles, [(rows, 64), (64, 128)], turned, strict=False):
         (first, line), (second, place) = map(tile.split, tile.axes, shape[:: 1 - 2 * is_turned])
         vectors, lane = tile.reorder(first, second, line, place).split(tile.fuse(line, place), 8)
-        rounds, thread = tile.split(vectors, 128)
+        rounds, thread = tile.split(vectors, 32)
         tile.unroll(rounds).bind(thread, "thread.x").vectorize(lane).compute_at(c, step)
     if tiles and not turned[1]:
         tiles[1].layout([1, 0], panels={1: panel})
     return graph, s
 
 
-def check_half_product(unit, turned, buffers, target="cuda", device=0):
-    graph, s = half_product(unit, turned, buffers=buffers)
+def check_half_product(turned, buffers, target="cuda", device=0):
+    graph, s = half_product(turned, buffers=buffers)
     a, b = whole(128, 320, dtype="float16"), whole(320, 256, dtype="float16")
     given = (x.T.copy() if is_turned else x for x, is_turned in zip((a, b), turned, strict=True))
     assert_same(
@@ -107,11 +107,7 @@ def check_half_product(unit, turned, buffers, target="cuda", device=0):
     )
 
 
-HAND_PRODUCTS = [
-    (unit, turned, buffers)
-    for unit in ("mma", "wgmma")
-    for turned, buffers in [((False, False), 4), ((True, False), 1), ((False, True), 3), ((True, True), 2)]
-]
+HAND_PRODUCTS = [((False, False), 4), ((True, False), 1), ((False, True), 3), ((True, True), 2)]
 
 
 def ragged_sums(x, lengths):
@@ -171,7 +167,7 @@ KERNELS = {
     "half_matmul": on_tensor_cores(lambda a, b: a @ b, (70, 200), (200, 40), words="mma copy"),
     "odd_half_matmul": on_tensor_cores(lambda a, b: a @ b.T + 1, (33, 131), (45, 131)),
     "bfloat16_matmul": on_tensor_cores(lambda a, b: a.T @ b, (136, 24), (136, 44), dtype=ml_dtypes.bfloat16),
-    "large_half_matmul": on_tensor_cores(lambda a, b: a @ b, (1030, 136), (136, 1000), words="wgmma"),
+    "large_half_matmul": on_tensor_cores(lambda a, b: a @ b, (1030, 136), (136, 1000), words="mma copy"),
     "half_convolution": on_tensor_cores(half_convolution, (2, 16, 9, 11)),
     "one_row": Kernel(lambda a: ops.relu(a @ weights(300, 50)), [normal(1, 300)], 1, "allreduce"),
     "attention": Kernel(attention, [normal(3, 21, 16), normal(3, 21, 16), normal(3, 21, 16)], 3, TILED),

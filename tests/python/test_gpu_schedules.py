@@ -200,28 +200,23 @@ def test_a_pipeline_keeps_the_answer_at_any_depth(buffers):
 
 
 def test_a_unit_is_one_statement():
-    graph, s = half_product("wgmma")
+    graph, s = half_product()
     loops = tenfold.emit(graph, "loops", schedule=s, target="cuda-sm90")
-    assert re.search(r"wgmma total\[0\] \+= .* in \[64, 128, 64\]", loops)
-    assert "on wgmma" in str(s)
+    assert re.search(r"mma total\[0\] \+= .* in \[32, 128, 64\]", loops)
+    assert "on mma" in str(s)
 
 
 @pytest.mark.parametrize(
     ("options", "target", "message"),
     [
-        ({"unit": "wmma"}, "cuda-sm90", "the units are mma, wgmma"),
-        ({"unit": "wgmma"}, "cuda-sm80", "has no unit wgmma; cuda-sm90 has"),
-        ({"unit": "mma"}, "opencl", "has no unit mma; cuda-sm80 has"),
-        ({"unit": "wgmma", "rows": 32}, "cuda-sm90", "must be a multiple of 64, up to 256"),
-        (
-            {"unit": "wgmma", "panel": 32},
-            "cuda-sm90",
-            "cannot read 'b.cache' as it lies; lay it out in panels",
-        ),
-        ({"unit": "mma", "panel": 4}, "cuda-sm90", "cannot read 'b.cache' as it lies"),
-        ({"unit": "mma", "dtype": "float32"}, "cuda-sm90", "two loads of float16, or of bfloat16"),
-        ({"unit": "mma", "depth": 100}, "cuda-sm90", "its tiles must divide its axes"),
-        ({"unit": "mma", "cached": False}, "cuda-sm90", "reads only shared memory"),
+        ({"unit": "wmma"}, "cuda-sm90", "the units are mma"),
+        ({}, "cuda-sm75", "has no unit mma; cuda-sm80 has"),
+        ({}, "opencl", "has no unit mma; cuda-sm80 has"),
+        ({"rows": 8}, "cuda-sm90", "must be a multiple of 16, up to 256"),
+        ({"panel": 4}, "cuda-sm90", "cannot read 'b.cache' as it lies"),
+        ({"dtype": "float32"}, "cuda-sm90", "two loads of float16, or of bfloat16"),
+        ({"depth": 100}, "cuda-sm90", "its tiles must divide its axes"),
+        ({"cached": False}, "cuda-sm90", "reads only shared memory"),
     ],
 )
 def test_a_unit_refuses_what_it_cannot_multiply(options, target, message):

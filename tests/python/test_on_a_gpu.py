@@ -195,8 +195,8 @@ def test_a_device_that_is_not_the_current_one():
     check(layers(device=1)(torch.from_numpy(x).to("cuda:1")), expected(x))
 
 
-@pytest.mark.parametrize(("unit", "turned", "buffers"), HAND_PRODUCTS)
-def test_tensor_cores_take_factors_that_lie_either_way(unit, turned, buffers):
+@pytest.mark.parametrize(("turned", "buffers"), HAND_PRODUCTS)
+def test_tensor_cores_take_factors_that_lie_either_way(turned, buffers):
     if torch.cuda.get_device_capability() != (9, 0):
         pytest.skip("this processor has no H100 beside it")
-    check_half_product(unit, turned, buffers)
+    check_half_product(turned, buffers)

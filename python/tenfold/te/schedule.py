@@ -112,7 +112,7 @@ class Loops:
         return self
 
     def tensorize(self, unit: str, rows: Expr, columns: Expr, depth: Expr) -> Self:
-        """Gives three loops of a product to a GPU's tensor cores, through the unit "mma" or "wgmma".
+        """Gives three loops of a product to a GPU's tensor cores, through the unit "mma".
 
         They become the innermost, and the unit's threads are "thread.x".
         """

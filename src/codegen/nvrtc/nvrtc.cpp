@@ -108,7 +108,7 @@ void Compiler::require_that_driver_loads() const {
                     version() / 100, how_to_install());
 }
 
-Compiled Compiler::compile(const std::string& source, Reach reach) const {
+Compiled Compiler::compile(const std::string& source) const {
   const ForkDelay in_nvrtc;
   const Api api(path_);
   if (const std::vector<int> known = api.architectures(); !contains(known, capability_)) {
@@ -130,9 +130,7 @@ Compiled Compiler::compile(const std::string& source, Reach reach) const {
   const auto text = [&](const auto& measure, const auto& get) { return std::string(bytes(measure, get).c_str()); };
 
   // Division, roots and denormals follow IEEE unless asked not to. Contraction is the one liberty to turn off.
-  const std::string architecture =
-      fmt::format("--gpu-architecture={}_{}{}", reach == Reach::OnlyLater ? "compute" : "sm", capability_,
-                  reach == Reach::OwnGeneration ? "a" : "");
+  const std::string architecture = fmt::format("--gpu-architecture=sm_{}", capability_);
   std::vector options = {architecture.c_str(), "--fmad=false", "--disable-warnings", "--ptxas-options=-v"};
   // Tenfold has its own cache, and NVRTC's would start the driver, which a process can't use after a fork.
   if (version() >= 1209) options.push_back("--no-cache");

@@ -1,7 +1,6 @@
 // CUDA source to machine code through NVRTC, which is opened at run time and needs no GPU or driver.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -10,13 +9,6 @@ namespace tenfold::nvrtc {
 struct Compiled {
   std::string ptx, cubin;
   std::string log;  ///< The assembler's report on each kernel: its registers, and what it spills.
-};
-
-/// The GPUs that code is for.
-enum class Reach : uint8_t {
-  AllLater,       ///< A cubin for the compiler's generation, and PTX for later ones.
-  OwnGeneration,  ///< Both may use the instructions that only that generation has.
-  OnlyLater,      ///< Just the PTX.
 };
 
 class Compiler {
@@ -30,7 +22,7 @@ class Compiler {
   int version() const;
   /// Fails, and says what to install, if this machine's driver is too old for it.
   void require_that_driver_loads() const;
-  Compiled compile(const std::string& source, Reach reach) const;
+  Compiled compile(const std::string& source) const;
 
  private:
   std::string path_;

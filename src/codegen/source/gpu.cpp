@@ -85,7 +85,7 @@ EIGHT(short, short);
 EIGHT(ushort, ushort);
 
 // Sized by the launch, since only that can go beyond 48 KB.
-extern __shared__ __align__(1024) uchar shared[];
+extern __shared__ __align__(128) uchar shared[];
 
 // The place of a 16-bit element, where each line of 128 bytes has its eighths in an order that its number gives.
 static __device__ __forceinline__ int swizzled(int i) { return i ^ (i >> 3 & 56); }
@@ -118,8 +118,8 @@ bool uses_float64(const Kernel& kernel) {
 
 }  // namespace
 
-DeviceCode gpu_file(const Program& program, const Gpu& gpu) {
-  const bool is_cuda = gpu.api == GpuApi::Cuda;
+DeviceCode gpu_file(const Program& program, GpuApi api) {
+  const bool is_cuda = api == GpuApi::Cuda;
   const GpuDialect& dialect = is_cuda ? cuda : opencl;
   const bool may_fail = std::ranges::any_of(program.kernels, has_checks);
   DeviceCode code{.api = is_cuda ? "cuda" : "opencl", .text = std::string(is_cuda ? cuda_opening : opencl_opening)};

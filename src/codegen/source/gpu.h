@@ -9,6 +9,6 @@ namespace tenfold::source {
 
 /// The source is the result's `text`. The program has no math functions or arithmetic on 16-bit floats left, and has
 /// been through `widen_accesses`.
-DeviceCode gpu_file(const Program& program, const Gpu& gpu);
+DeviceCode gpu_file(const Program& program, GpuApi api);
 
 }  // namespace tenfold::source

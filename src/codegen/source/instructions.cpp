@@ -1,18 +1,11 @@
 #include "codegen/source/instructions.h"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
-
-#include "expr/walk.h"
-#include "support/lists.h"
-#include "target/multiply_unit.h"
 
 namespace tenfold::source {
 namespace {
-
-using namespace fmt::literals;
 
 constexpr std::string_view conversions = R"(
 INLINE float from_float16(ushort a) { float b; asm("cvt.f32.f16 %0, %1;" : "=f"(b) : "h"(a)); return b; }
@@ -39,7 +32,7 @@ INLINE void await_copies() {
 }
 )";
 
-constexpr std::string_view by_warps = R"(
+constexpr std::string_view products = R"(
 // Four matrices of 8 x 8. Each thread names one row of one, and gets two elements of each.
 template <bool is_transposed>
 INLINE void load_matrices(uint* r, const ushort* row) {
@@ -58,98 +51,21 @@ INLINE void multiply_16x8x16(float* d, const uint* a, const uint* b) {
 }
 )";
 
-constexpr std::string_view by_groups = R"(
-// Lets the unit see what this thread has stored in shared memory.
-INLINE void show_to_unit() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
-INLINE void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
-INLINE void end_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
-
-// Once all have finished, the empty statements keep each use of a sum after the wait.
-template <int unfinished, int count>
-INLINE void await_products(float (&d)[count]) {
-  asm volatile("wgmma.wait_group.sync.aligned %0;" :: "n"(unfinished) : "memory");
-#pragma unroll
-  for (int i = 0; i < (unfinished == 0 ? count : 0); ++i) asm volatile("" : "+f"(d[i]) :: "memory");
-}
-
-// Where a factor starts, the bytes between its panels and between eights of its lines, and that lines are swizzled.
-INLINE ulong describe(const ushort* first, int between_panels) {
-  return in_shared(first) >> 4 & 0x3fff | between_panels >> 4 << 16 | 1024UL >> 4 << 32 | 1UL << 62;
-}
-
-template <int columns, bool is_bfloat16, bool is_left_transposed, bool is_right_transposed>
-INLINE void start_product(float* d, ulong left, ulong right);
-)";
-
-constexpr std::string_view one_product = R"(
-template <>
-__device__ __forceinline__ void start_product{form}(float* d, ulong left, ulong right) {{
-  asm volatile("wgmma.mma_async.sync.aligned.m64n{columns}k16.f32.{T}.{T} {{{sums}}}, %{left}, %{right}, 1, 1, 1, {turns};"
-               : {operands}
-               : "l"(left), "l"(right));
-}}
-)";
-
 template <class Kind>
-std::vector<Kind> in_kernels(const Program& program) {
-  std::vector<Kind> found;
-  for (const Kernel& kernel : program.kernels) found = joined(std::move(found), all_of_kind<Kind>(kernel.body));
-  return found;
-}
-
-std::string transpositions(const Multiply& m) {
-  return fmt::format("{:d}, {:d}", !lies_along_depth(m, m.left), !lies_along_depth(m, m.right));
-}
-
-/// The instruction names each of its registers.
-std::string product_for(const Multiply& m) {
-  const int64_t columns = m.column.extent()->high, count = columns / 2;
-  std::vector<std::string> sums, operands;
-  for (int64_t i = 0; i < count; ++i) {
-    sums.push_back(fmt::format("%{}", i));
-    operands.push_back(fmt::format("\"+f\"(d[{}])", i));
-  }
-  return fmt::format(one_product, "form"_a = form_of(m), "columns"_a = columns, "left"_a = count, "right"_a = count + 1,
-                     "T"_a = m.left.dtype() == DType::BFloat16 ? "bf16" : "f16", "turns"_a = transpositions(m),
-                     "sums"_a = fmt::to_string(fmt::join(sums, ", ")),
-                     "operands"_a = fmt::to_string(fmt::join(operands, ", ")));
+bool holds(const Program& program) {
+  return std::ranges::any_of(program.kernels, [](const Kernel& k) { return !all_of_kind<Kind>(k.body).empty(); });
 }
 
 }  // namespace
 
-bool lies_along_depth(const Multiply& multiply, const Expr& factor) {
-  const auto at = [&](int64_t k) { return substitute(factor.arg(0), {{multiply.depth, k}}); };
-  return (at(1) - at(0)).is(1);
-}
-
-std::string form_of(const Multiply& m) {
-  return fmt::format("<{}, {}, {}>", m.column.extent()->high, m.left.dtype() == DType::BFloat16, transpositions(m));
-}
-
-bool has_own_generation_code(const Program& program) {
-  return std::ranges::any_of(in_kernels<Multiply>(program), [](const Multiply& m) { return m.unit->runs_alone; });
-}
-
 std::string cuda_instructions(const Program& program) {
-  std::string text(conversions);
-  if (!in_kernels<Copy>(program).empty()) text += copies;
-  std::map<std::string, std::string> products;
-  for (const Multiply& multiply : in_kernels<Multiply>(program)) {
-    if (multiply.unit->runs_alone) products.try_emplace(form_of(multiply), product_for(multiply));
-  }
-  if (!in_kernels<Multiply>(program).empty()) text += by_warps;
-  if (!products.empty()) {
-    text += fmt::format("\n#ifdef __CUDA_ARCH_FEAT_SM90_ALL{}", by_groups);
-    for (const auto& [form, definition] : products) text += definition;
-    text += "#endif\n";
-  }
   return fmt::format(R"(
 #ifdef __CUDACC__
 #define INLINE __device__ __forceinline__
 INLINE uint in_shared(const void* place) {{ return (uint)__cvta_generic_to_shared(place); }}
-{}#endif
+{}{}{}#endif
 )",
-                     text);
+                     conversions, holds<Copy>(program) ? copies : "", holds<Multiply>(program) ? products : "");
 }
 
 }  // namespace tenfold::source

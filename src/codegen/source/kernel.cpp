@@ -52,7 +52,6 @@ std::string KernelPrinter::text_of(const Kernel& kernel, const std::string& name
     }
     if (const auto* multiply = as<Multiply>(s)) {
       for (const Expr& factor : {multiply->left, multiply->right}) add_unique(factors_, factor->array);
-      has_lone_unit_ |= multiply->unit->runs_alone;
     }
     is_synchronized_ |= as<Barrier>(s) != nullptr || as<Allreduce>(s) != nullptr;
   });
@@ -153,10 +152,7 @@ void KernelPrinter::print_for_threads(const Statement& s) {
   match(s->kind(), [this](const OfThreads auto& kind) { this->print_joint(kind); }, [](const auto&) {});
 }
 
-void KernelPrinter::print_joint(const Barrier&) {
-  if (has_lone_unit_) for_own_generation("show_to_unit();");
-  line(std::string(dialect_.barrier));
-}
+void KernelPrinter::print_joint(const Barrier&) { line(std::string(dialect_.barrier)); }
 
 /// A multiply unit reads 16 bytes from each of eight lines at once. Swizzling gives each of those banks of its own.
 std::string KernelPrinter::subscript(const ArrayRef& array, const std::string& index) {

@@ -52,9 +52,6 @@ class KernelPrinter : public FunctionPrinter {
   void print_joint(const Copy& copy);
   void print_joint(const Await& await);
   void print_joint(const Multiply& multiply);
-  void multiply_by_groups(const Multiply& m);
-  void multiply_by_warps(const Multiply& m);
-  void for_own_generation(const std::string& statement);
   std::string address_of(const Expr& element);
   Expr open_unrolled(int64_t count, std::string name);
 
@@ -66,7 +63,6 @@ class KernelPrinter : public FunctionPrinter {
   std::vector<ArrayRef> factors_;                              ///< Those that a multiply unit reads.
   std::map<std::pair<size_t, DType>, std::string> exchanges_;  ///< By a total's position and type.
   Expr thread_;
-  bool has_lone_unit_ = false;
   bool is_listed_ = false;
   bool is_synchronized_ = false;  ///< Whether threads wait for each other, and so none may leave.
 };

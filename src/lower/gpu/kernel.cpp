@@ -183,7 +183,7 @@ Block GpuKernel::finish(const Block& body, const Gpu& gpu) const {
   }
   for (const Allreduce& allreduce : all_of_kind<Allreduce>(body))
     multiple = std::max({multiple, allreduce.width * allreduce.stride, int64_t{Gpu::warp}});
-  for (const Multiply& multiply : all_of_kind<Multiply>(body)) multiple = std::max(multiple, multiply.unit->threads());
+  if (!all_of_kind<Multiply>(body).empty()) multiple = std::max<int64_t>(multiple, Gpu::warp);
   return make_kernel(block, (threads + multiple - 1) / multiple * multiple, joined(lets, converge(body)), gpu,
                      buffers_);
 }

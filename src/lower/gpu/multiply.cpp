@@ -25,18 +25,6 @@ bool lies_in_runs(const Expr& element, const Expr& inner) {
   return aligned_run(index, lane, run) == run;
 }
 
-/// Whether a line holds a panel's width of `inner`, the lines of a panel follow `outer`, and the first is an eighth
-/// one.
-bool lies_in_panels(const Expr& element, const Expr& outer, const Expr& inner) {
-  constexpr int64_t panel = MultiplyUnit::panel;
-  const auto at = [&](const Expr& line, const Expr& place) {
-    return substitute(element.arg(0), {{outer, line}, {inner, place}});
-  };
-  const Expr first = at(0, 0), between_panels = inner.extent()->high > panel ? at(0, panel) - first : Expr(0);
-  return (first % (8 * panel)).is(0) && between_panels.as_int() && (between_panels % (8 * panel)).is(0) &&
-         element.arg(0) == first + inner / panel * between_panels + outer * panel + inner % panel;
-}
-
 }  // namespace
 
 Block write_multiply(const Compute& formula, const Iteration& iteration, const Expr& first) {
@@ -65,7 +53,7 @@ Block write_multiply(const Compute& formula, const Iteration& iteration, const E
   if (uses(factors[0], made.column) || uses(factors[1], made.row))
     refuse("one factor must be the same in all columns, and the other in all rows");
   std::tie(made.left, made.right) = std::pair(factors[0], factors[1]);
-  return unit->runs_alone ? Block{statement(made), statement(Await{made.totals})} : Block{statement(made)};
+  return {statement(made)};
 }
 
 void require_readable(const Multiply& multiply, const std::vector<ArrayRef>& shared, const Gpu& gpu) {
@@ -76,9 +64,8 @@ void require_readable(const Multiply& multiply, const std::vector<ArrayRef>& sha
     const std::string& name = element->array->name;
     if (!contains(shared, element->array))
       fail("the unit {} reads only shared memory; compute '{}' at a loop outside its threads", unit.name, name);
-    if (unit.runs_alone ? !lies_in_panels(element, side, depth) && !lies_in_panels(element, depth, side)
-                        : !lies_in_runs(element, depth) && !lies_in_runs(element, side))
-      fail("the unit {} cannot read '{}' as it lies; lay it out in panels of {}", unit.name, name, MultiplyUnit::panel);
+    if (!lies_in_runs(element, depth) && !lies_in_runs(element, side))
+      fail("the unit {} cannot read '{}' as it lies; it needs aligned runs of 8 elements", unit.name, name);
   }
 }
 

@@ -95,31 +95,18 @@ class Pipeline {
   Block write(Block work) const {
     const Statement barrier = work.back();
     work.pop_back();
-    // A unit that runs alone is waited for last. Given a buffer to spare, it even goes on into the next step.
-    const Block products_done = !work.empty() && as<Await>(work.back()) ? Block{work.back()} : Block();
-    work.resize(work.size() - products_done.size());
-    const int64_t unfinished = !products_done.empty() && buffers_ >= 4 ? 1 : 0;
-    const int64_t ahead = std::max<int64_t>(buffers_ - 1 - unfinished, 1);
-    const auto copies_done = [&](int64_t but) {
-      return staging_.copies ? Block{statement(Await{nullptr, but})} : Block();
-    };
+    const int64_t ahead = std::max<int64_t>(buffers_ - 1, 1);
+    const auto copies_done = [&](int64_t but) { return staging_.copies ? Block{statement(Await{but})} : Block(); };
 
     Block start = staging_.allocations;
     for (int64_t step = 0; step < ahead; ++step)
       start = joined(joined(start, step > 0 ? copies_done(step) : Block()), at(step, fill()));
 
     const Expr later = loop_.var + ahead;
-    work = at(loop_.var, work, false);
     Block body = joined(copies_done(ahead - 1), {barrier});
-    if (products_done.empty()) {
-      body = joined(joined(body, at(later, staging_.fetch)), work);
-    } else {
-      body = joined(joined(body, work), at(later, staging_.fetch));
-      body.push_back(statement(Await{as<Await>(products_done[0])->totals, unfinished}));
-    }
+    body = joined(joined(body, at(later, staging_.fetch)), at(loop_.var, work, false));
     if (buffers_ == 1) body.push_back(barrier);
     start.push_back(statement(For{loop_.var, loop_.extent, loop_.kind, joined(body, at(later, staging_.commit))}));
-    if (unfinished > 0) start = joined(start, products_done);
     return buffers_ > 1 ? joined(start, {barrier}) : start;
   }
 

@@ -9,7 +9,7 @@
 namespace tenfold::gpu {
 namespace {
 
-constexpr const MultiplyUnit *mma = &multiply_units[0], *wgmma = &multiply_units[1];
+constexpr const MultiplyUnit* mma = &multiply_units[0];
 
 // clang-format off
 constexpr Tile tiles[] = {
@@ -21,8 +21,6 @@ constexpr Tile tiles[] = {
   { 32,  32, 32,   4,  4,    4, 4},
   { 16,  32, 32,   2,  4,    4, 4},
   { 64,  16, 16,   2,  4,    1, 4},
-  {128, 128, 64,  64, 128,   1, 3, wgmma},
-  { 64,  64, 64,  64,  64,   1, 4, wgmma},
   {128, 128, 64,  64,  64,   1, 3, mma},
   { 64,  64, 64,  32,  32,   1, 4, mma},
   { 32,  32, 64,  16,  16,   1, 4, mma},
@@ -30,7 +28,7 @@ constexpr Tile tiles[] = {
 // clang-format on
 
 int64_t sums_of_thread(const Tile& tile) {
-  return tile.own_rows * tile.own_columns / (tile.unit != nullptr ? tile.unit->threads() : 1);
+  return tile.own_rows * tile.own_columns / (tile.unit != nullptr ? Gpu::warp : 1);
 }
 
 int64_t shared_bytes(const Tile& tile, DType factors) {

@@ -25,7 +25,7 @@ struct Tile {
   const MultiplyUnit* unit = nullptr;
   int64_t parts = 1;  ///< Blocks that each sum a part of the depth.
 
-  int64_t threads() const { return rows / own_rows * (columns / own_columns) * slices * (unit ? unit->threads() : 1); }
+  int64_t threads() const { return rows / own_rows * (columns / own_columns) * slices * (unit ? Gpu::warp : 1); }
 };
 
 Tile choose_tile(const ProductSizes& sizes, const Gpu& gpu);
