@@ -105,7 +105,7 @@ double cost_of(const Planner& planner, const Stage& stage, const Vectorization& 
   if (stage.reduces() && stage.is_output && !form.reduces && along != stage.axes().back())
     cost += 0.25;  // It must be transposed.
   if (stage.is_map() && is_wanted_innermost(planner.schedule, stage, along)) return 0;
-  return cost * vectors * form.lanes / length / form.products;
+  return cost * (vectors * form.lanes / length) / form.products;  // Axes that fill all lanes tie exactly.
 }
 
 void choose_rows(const Planner& planner, const Stage& stage, Vectorization& form) {

@@ -122,8 +122,9 @@ def test_unknown_activation_is_named():
 
 @pytest.mark.parametrize(("op", "attributes"), [("LSTM", {}), ("GRU", {"linear_before_reset": 1})])
 @pytest.mark.parametrize("dims", [{}, {"batch": 1}, {"batch": 8}])
-def test_a_step_is_one_launch(op, attributes, dims):
-    text = tenfold.emit(layer(op, 256, "B", **attributes)[0], "loops", dims=dims)
+@pytest.mark.parametrize("target", ["x86-64-v3", "x86-64-v4"])
+def test_a_step_is_one_launch(op, attributes, dims, target):
+    text = tenfold.emit(layer(op, 256, "B", **attributes)[0], "loops", dims=dims, target=target)
     step = text.split("for iteration in")[1].splitlines()
     assert sum(line.startswith("    launch") for line in step) == 1
 
