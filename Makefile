@@ -8,7 +8,7 @@
 #   make format   rewrite the sources in the project's format
 #   make bench    race the peers; ARGS go to `python -m bench`
 #   make fuzz     fuzz each file reader for FUZZ_SECONDS, and test the pool under ThreadSanitizer
-#   make sanitize the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
+#   make sanitize the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer; ARGS go to GoogleTest
 #   make build    just build: build/tenfold, and a package that .venv/bin/python imports
 
 PYTHON := .venv/bin/python
@@ -64,7 +64,7 @@ fuzz: build build/sanitized/build.ninja
 
 sanitize: build/sanitized/build.ninja
 	ninja -C build/sanitized all_tests
-	build/sanitized/all_tests --gtest_brief=1
+	build/sanitized/all_tests --gtest_brief=1 $(ARGS)
 
 build/sanitized/build.ninja: | packages
 	@scripts/install_packages.sh libclang-rt-22-dev

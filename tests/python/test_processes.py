@@ -17,7 +17,7 @@ from onnx_models import parse
 from tenfold import ort, te
 
 PRELUDE = """
-import os, signal, sys, threading, time
+import contextlib, os, signal, sys, threading, time
 from pathlib import Path
 import numpy as np, onnx.parser, tenfold
 
@@ -26,8 +26,11 @@ def parse(text):
 def applying(formula):
     return parse("(float[n, n] x) => (float[n, n] y) { y = %s }" % formula)
 def workers():
-    tasks = Path("/proc/self/task").iterdir()
-    return [int(task.name) for task in tasks if (task / "comm").read_text() == "tenfold\\n"]
+    found = []
+    for task in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # A thread may end meanwhile.
+            found += [int(task.name)] * ((task / "comm").read_text() == "tenfold\\n")
+    return found
 def start_workers(model):
     while len(workers()) < model.threads - 1:
         model(x)
