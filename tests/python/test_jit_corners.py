@@ -245,6 +245,19 @@ def test_refusals(function, message):
         tenfold.jit(function)(X)
 
 
+def test_a_function_cannot_catch_its_floating_point_errors():
+    def reciprocal(x, mode):
+        try:
+            with np.errstate(divide=mode):
+                return 1 / x
+        except FloatingPointError:
+            return x
+
+    assert tenfold.jit(reciprocal)(np.zeros(1), "ignore") == np.inf
+    with pytest.raises(Unsupported, match="cannot trap floating-point errors"):
+        tenfold.jit(reciprocal)(np.zeros(1), "raise")
+
+
 @pytest.mark.parametrize("log", [np.log2, np.log10])
 def test_a_logarithm_is_exact_at_the_powers_of_its_base(log):
     powers = (2.0 if log is np.log2 else 10.0) ** np.arange(16)

@@ -9,6 +9,8 @@ from types import FrameType
 from typing import Any
 from weakref import ref
 
+import numpy as np
+
 from tenfold import _compiler, ops, te
 from tenfold.dtypes import BOOL
 from tenfold.errors import Error, InvalidInput, Unsupported
@@ -24,6 +26,10 @@ class Restart(BaseException):
     """Ends a run that must be repeated with its fixed sizes as real ints."""
 
 
+def _trapped_errors() -> set[str]:
+    return {kind for kind, mode in np.geterr().items() if mode in ("raise", "call")}
+
+
 @dataclass
 class Trace:
     is_repeatable: Callable[[], bool]  # Whether the run has had no effect so far.
@@ -35,6 +41,7 @@ class Trace:
     conditions: list[tuple[Expr, str]] = field(default_factory=list)
     tracers: list[ref[Any]] = field(default_factory=list)
     refusal: Error | None = None  # The first one. It stands even if the function, or NumPy, catches it.
+    trapped_by_caller: set[str] = field(default_factory=_trapped_errors)
     must_restart: bool = False
     is_in_tracer: bool = False
     is_debugged: bool = False
@@ -110,6 +117,8 @@ def step(method: Callable[..., Any]) -> Any:
             return method(*args, **kwargs)
         trace.is_in_tracer = True
         try:
+            if _trapped_errors() - trace.trapped_by_caller:
+                raise Unsupported("cannot trap floating-point errors with np.errstate: use np.isfinite")
             return method(*args, **kwargs)
         except Exception as error:
             refusal = error if isinstance(error, Error) else Unsupported(f"cannot trace this use: {error}")
