@@ -142,7 +142,7 @@ class Pipeline {
 
 }  // namespace
 
-Block pipeline_loops(Block body, std::vector<ArrayRef>& shared, const std::unordered_map<Expr, int64_t>& buffers,
+Block pipeline_loops(const Block& body, std::vector<ArrayRef>& shared, const std::unordered_map<Expr, int64_t>& buffers,
                      const Gpu& gpu) {
   constexpr int64_t most_bytes = 128;  // A quarter of the registers that a thread can have at full occupancy.
   const auto is_barrier = [](const Statement& s) { return as<Barrier>(s) != nullptr; };

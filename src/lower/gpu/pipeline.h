@@ -10,7 +10,7 @@ namespace tenfold {
 
 /// `buffers` has, for the variables of some loops, how many steps' worth of shared memory they keep; others keep one.
 /// The arrays in `shared` are replaced by ones that are large enough.
-Block pipeline_loops(Block body, std::vector<ArrayRef>& shared, const std::unordered_map<Expr, int64_t>& buffers,
+Block pipeline_loops(const Block& body, std::vector<ArrayRef>& shared, const std::unordered_map<Expr, int64_t>& buffers,
                      const Gpu& gpu);
 
 }  // namespace tenfold
