@@ -103,11 +103,12 @@ class Pipeline {
       start = joined(joined(start, step > 0 ? copies_done(step) : Block()), at(step, fill()));
 
     const Expr later = loop_.var + ahead;
-    Block body = joined(copies_done(ahead - 1), {barrier});
-    body = joined(joined(body, at(later, staging_.fetch)), at(loop_.var, work, false));
+    Block body = joined(at(later, staging_.fetch), at(loop_.var, work, false));
     if (buffers_ == 1) body.push_back(barrier);
-    start.push_back(statement(For{loop_.var, loop_.extent, loop_.kind, joined(body, at(later, staging_.commit))}));
-    return buffers_ > 1 ? joined(start, {barrier}) : start;
+    // The wait for a step ends the one before it. PoCL miscompiles a loop that goes on after its last barrier.
+    const Block ready = joined(copies_done(ahead - 1), {barrier});
+    body = joined(joined(body, at(later, staging_.commit)), ready);
+    return joined(joined(start, ready), {statement(For{loop_.var, loop_.extent, loop_.kind, body})});
   }
 
   std::unordered_map<ArrayRef, ArrayRef> enlarged;
