@@ -1,4 +1,5 @@
 // The driver. MOCK_CUDA_GPUS lists each GPU's capability, as in "90 80", and MOCK_CUDA_BYTES limits their memory.
+// MOCK_CUDA_SHARED_BYTES lowers the shared memory that they report.
 // MOCK_CUDA_VERSION is as in 12080 for 12.8.
 #include <cuda.h>
 #include <dlfcn.h>
@@ -237,11 +238,12 @@ CUresult cuDeviceGet(CUdevice* device, int number) {
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice device) {
   ENTER;
   const int capability = gpus.at(device)->capability;
+  const char* shared_bytes = getenv("MOCK_CUDA_SHARED_BYTES");
   const std::map<CUdevice_attribute, int> known = {
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, capability / 10},
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, capability % 10},
       {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 132},
-      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, mock::most_shared_bytes}};
+      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, shared_bytes ? atoi(shared_bytes) : mock::most_shared_bytes}};
   return *value = known.at(which), CUDA_SUCCESS;
 }
 

@@ -2,8 +2,6 @@
 
 import ctypes
 import gc
-import re
-import struct
 import subprocess
 import sys
 import threading
@@ -284,24 +282,11 @@ def test_an_older_generation_runs_from_its_ptx_and_a_newer_one_is_refused():
         layers(target="cuda-sm100")(x)
 
 
-def test_shared_memory_beyond_48_kb_is_asked_for(tmp_path):
-    def with_shared(size):
-        """Edits the kernels' records, which lie in the artifact's head."""
-        layers().save(path := tmp_path / f"{size}.tenfold")
-        image = bytearray(path.read_bytes())
-        for name in re.finditer(rb"\0{7}k\d\w+_0", image):
-            struct.pack_into("<q", image, name.start() + 7 + image[name.start() - 1] + 8, size)
-        checksum = 0xCBF29CE484222325
-        for byte in image[24 : struct.unpack_from("<q", image, 24)[0]]:
-            checksum = (checksum ^ byte) * 0x100000001B3 % 2**64
-        struct.pack_into("<Q", image, 16, checksum)
-        path.write_bytes(image)
-        return tenfold.load(path)
-
-    x = whole(8, 16)
-    assert_same(with_shared(100 << 10)(x), expected(x))
-    with pytest.raises(tenfold.Unsupported, match="needs 307200 bytes of shared memory"):
-        with_shared(300 << 10)
+def test_shared_memory_beyond_48_kb_is_asked_for(monkeypatch):
+    check_half_product((False, False), 4)
+    monkeypatch.setenv("MOCK_CUDA_SHARED_BYTES", str(64 << 10))
+    with pytest.raises(tenfold.Unsupported, match="needs 81920 bytes of shared memory.* 65536"):
+        check_half_product((False, False), 4)
 
 
 def test_unloading_frees_everything_but_waits_for_work_in_flight():

@@ -29,6 +29,9 @@ int64_t blocks_to_fit(const Kernel& kernel, int64_t threads) {
   for (const Allocate& local : all_of_kind<Allocate>(kernel.body)) {
     if (local.memory == Memory::Registers) largest = std::max(largest, size_in_bytes(*local.array)->high);
   }
+  // Narrow copies are more, and their addresses would not fit.
+  const auto is_narrow = [](const Copy& copy) { return copy.count * size_of(copy.to.dtype()) < Gpu::access_bytes; };
+  if (std::ranges::any_of(all_of_kind<Copy>(kernel.body), is_narrow)) return 1;
   return largest == bytes_of_sums ? registers / of_thread / threads : 1;
 }
 

@@ -104,7 +104,7 @@ class ProductPlanner {
     for (Stage* added : schedule_.restate(stage_, rest_of(sums))) added->folded = contains(packed_, added->outputs[0]);
 
     Stage& tiles = schedule_[sums];
-    const Expr step = arrange_sums(tiles);
+    const Expr step = arrange_sums(tiles, left);
     arrange_loading(schedule_[left], product_.rows, tile_.rows);
     arrange_loading(schedule_[right], product_.columns, tile_.columns);
     for (const Tensor& operand : {left, right}) schedule_.compute_at(schedule_[operand], tiles, step);
@@ -155,7 +155,7 @@ class ProductPlanner {
   }
 
   /// Returns the loop over the steps of the depth.
-  Expr arrange_sums(Stage& sums) const {
+  Expr arrange_sums(Stage& sums, const Tensor& left) const {
     const Exprs axes = sums.axes();
     const auto [row_block, row] = sums.split(axes[1], tile_.rows);
     const auto [column_block, column] = sums.split(axes[2], tile_.columns);
@@ -168,7 +168,7 @@ class ProductPlanner {
     }
     sums.pipeline(step, tile_.buffers);
     sums.bind(axes[0], "block.z").bind(row_block, "block.y").bind(column_block, "block.x");
-    tile_.unit != nullptr ? give_to_units(sums, row, column, k) : give_to_threads(sums, row, column, k);
+    tile_.unit != nullptr ? give_to_units(sums, row, column, k) : give_to_threads(sums, left, row, column, k);
     return step;
   }
 
@@ -180,7 +180,8 @@ class ProductPlanner {
 
   /// A thread's sums lie in runs, so that a warp reads consecutive vectors of shared memory. Each four threads have a
   /// square of two by two such runs: shared memory serves vectors twice as fast where neighbours read them in pairs.
-  void give_to_threads(Stage& sums, const Expr& rows, const Expr& columns, const Expr& depth) const {
+  void give_to_threads(Stage& sums, const Tensor& left, const Expr& rows, const Expr& columns,
+                       const Expr& depth) const {
     struct Cut {
       Expr run, thread, element;
     };
@@ -189,14 +190,19 @@ class ProductPlanner {
       const auto [thread, element] = sums.split(in_run, length);
       return Cut{run, thread, element};
     };
-    const Cut row =
-        cut(rows, tile_.own_rows, is_stored_along_depth(product_.rows) ? 1 : std::min(tile_.own_rows, quad));
+    const bool reads_along_depth = is_stored_along_depth(product_.rows);
+    const Cut row = cut(rows, tile_.own_rows, reads_along_depth ? 1 : std::min(tile_.own_rows, quad));
     const Cut column = cut(columns, tile_.own_columns, std::min(tile_.own_columns, quad));
     const auto [pair, in_pair] = sums.split(row.thread, 2);
-    const auto [slice, k] = sums.split(depth, tile_.depth / tile_.slices);
-    sums.reorder({slice, pair, column.thread, in_pair, k, row.run, row.element, column.run, column.element});
+    const auto [slice, in_slice] = sums.split(depth, tile_.depth / tile_.slices);
+    const auto [k, in_read] = sums.split(in_slice, reads_along_depth ? quad : 1);
+    sums.reorder({slice, pair, column.thread, in_pair, k, row.run, row.element, in_read, column.run, column.element});
     sums.bind(sums.fuse(sums.fuse(pair, column.thread), in_pair), "thread.x").bind(slice, "thread.y");
-    sums.unroll(k).unroll(row.run).unroll(row.element).unroll(column.run).vectorize(column.element);
+    sums.unroll(k).unroll(row.run).unroll(row.element).unroll(in_read).unroll(column.run).vectorize(column.element);
+    if (!reads_along_depth) return;
+    Stage& read = schedule_.cache_read(left, {&sums});
+    read.vectorize(read.split(read.axes()[1], quad).inner);
+    schedule_.compute_at(read, sums, row.element);
   }
 
   /// Whether consecutive values of the axis read adjacent elements of the factor.
