@@ -1,4 +1,5 @@
 // Operators that work on each element: arithmetic, logic, activations and conversions.
+#include <algorithm>
 #include <limits>
 
 #include "onnx/converters.h"
