@@ -64,7 +64,7 @@ fuzz: build build/sanitized/build.ninja
 
 sanitize: build/sanitized/build.ninja
 	ninja -C build/sanitized all_tests
-	build/sanitized/all_tests --gtest_brief=1 $(ARGS)
+	OCL_ICD_VENDORS=pocl.icd build/sanitized/all_tests --gtest_brief=1 $(ARGS)  # Mesa's driver leaks as it loads.
 
 build/sanitized/build.ninja: | packages
 	@scripts/install_packages.sh libclang-rt-22-dev
