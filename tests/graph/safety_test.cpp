@@ -4,6 +4,8 @@
 
 #include <regex>
 
+#include <cstdlib>
+
 #include "expr/walk.h"
 #include "graph/control.h"
 #include "graph/json.h"
@@ -191,6 +193,7 @@ TEST(DamagedGraphs, FailOrRunWithinBounds) {
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer.
     }
   });
+  if (std::getenv("TENFOLD_TEST_SEED") != nullptr) return;  // The counts are over all seeds.
   EXPECT_GT(runs, 0);
 }
 
