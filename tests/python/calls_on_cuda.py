@@ -285,7 +285,7 @@ def test_an_older_generation_runs_from_its_ptx_and_a_newer_one_is_refused():
 def test_shared_memory_beyond_48_kb_is_asked_for(monkeypatch):
     check_half_product((False, False), 4)
     monkeypatch.setenv("MOCK_CUDA_SHARED_BYTES", str(64 << 10))
-    with pytest.raises(tenfold.Unsupported, match="needs 81920 bytes of shared memory.* 65536"):
+    with pytest.raises(tenfold.Unsupported, match=r"needs 81920 bytes of shared memory.* 65536"):
         check_half_product((False, False), 4)
 
 
